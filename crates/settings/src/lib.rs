@@ -1,0 +1,1 @@
+//! The `MPINVTX_` variables.
