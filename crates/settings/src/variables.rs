@@ -1,0 +1,113 @@
+//! The one table of settings.
+
+use std::ffi::OsString;
+
+use crate::spelling::did_you_mean;
+
+/// A setting: an environment variable, and the flag of `mpinvtx run` that sets it.
+#[derive(Debug, PartialEq, Eq)]
+pub struct Variable {
+    pub name: &'static str,
+    /// None for a variable that only the command sets.
+    pub flag: Option<&'static str>,
+    pub value_name: &'static str,
+    pub help: &'static str,
+}
+
+pub const INCLUDE: Variable = Variable {
+    name: "MPINVTX_INCLUDE",
+    flag: Some("include"),
+    value_name: "LIST",
+    help: "Trace only these MPI functions: names, globs or groups",
+};
+
+pub const EXCLUDE: Variable = Variable {
+    name: "MPINVTX_EXCLUDE",
+    flag: Some("exclude"),
+    value_name: "LIST",
+    help: "Leave out these MPI functions: names, globs or groups",
+};
+
+pub const RANKS: Variable = Variable {
+    name: "MPINVTX_RANKS",
+    flag: Some("ranks"),
+    value_name: "LIST",
+    help: "Trace only these world ranks, such as 0,4-7",
+};
+
+pub const FILTER: Variable = Variable {
+    name: "MPINVTX_FILTER",
+    flag: Some("filter"),
+    value_name: "FILE",
+    help: "Select what is traced with a Score-P filter file",
+};
+
+pub const ALL: &[Variable] = &[INCLUDE, EXCLUDE, RANKS, FILTER];
+
+impl Variable {
+    /// The value, or None when it is unset or blank.
+    pub fn raw(&self) -> Option<OsString> {
+        std::env::var_os(self.name).filter(|value| !value.as_encoded_bytes().trim_ascii().is_empty())
+    }
+
+    /// The value as text, without the blanks and line ends that job scripts leave around it.
+    pub fn text(&self) -> Option<String> {
+        Some(self.raw()?.to_string_lossy().trim().to_owned())
+    }
+
+    /// A sentence about this variable.
+    pub fn problem(&self, what: impl std::fmt::Display) -> String {
+        format!("{}: {what}", self.name)
+    }
+}
+
+/// Whether a variable is meant for us, rightly spelt or not. An entry of `environ` serves as well.
+pub fn is_meant_for_us(name: &[u8]) -> bool {
+    [&b"MPINVTX_"[..], b"MPI_NVTX_"]
+        .iter()
+        .any(|prefix| name.get(..prefix.len()).is_some_and(|head| head.eq_ignore_ascii_case(prefix)))
+}
+
+/// One sentence for each of `names` that is meant for us and is no setting.
+pub fn misspelt(names: impl Iterator<Item = OsString>) -> Vec<String> {
+    names
+        .filter(|name| is_meant_for_us(name.as_encoded_bytes()))
+        .filter(|name| ALL.iter().all(|known| name != known.name))
+        .map(|name| {
+            let name = name.to_string_lossy();
+            // The common prefix would make every setting look near.
+            let tail = name.to_ascii_uppercase().replacen("MPI_NVTX_", "", 1).replacen(PREFIX, "", 1);
+            let tails = ALL.iter().filter(|known| known.flag.is_some()).map(|known| &known.name[PREFIX.len()..]);
+            format!("{name} is not a setting, and is ignored{}", did_you_mean(&tail, tails, PREFIX))
+        })
+        .collect()
+}
+
+const PREFIX: &str = "MPINVTX_";
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn problems(names: &[&str]) -> Vec<String> {
+        misspelt(names.iter().map(OsString::from))
+    }
+
+    #[test]
+    fn settings_and_strangers_pass() {
+        assert!(problems(&["PATH", "MPINVTX_RANKS", "MPI_HOME", "MPINVTX"]).is_empty());
+    }
+
+    #[test]
+    fn a_near_miss_gets_the_right_name() {
+        for typed in ["MPINVTX_EXLUDE", "mpinvtx_exclude", "MPI_NVTX_EXCLUDE"] {
+            let expected = format!("{typed} is not a setting, and is ignored (did you mean MPINVTX_EXCLUDE?)");
+            assert_eq!(problems(&[typed]), [expected]);
+        }
+    }
+
+    #[test]
+    fn a_far_miss_gets_no_guess() {
+        assert_eq!(problems(&["MPINVTX_ZZZZZZ"]), ["MPINVTX_ZZZZZZ is not a setting, and is ignored"]);
+    }
+}
