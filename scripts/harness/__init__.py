@@ -1,0 +1,23 @@
+"""Builds and launches MPI programs, with or without the library and nsys. See docs/testing.md."""
+
+from harness.build import build
+from harness.launch import LIBRARY, Job, run
+from harness.mpis import MPIS, Mpi
+from harness.nsys import profile
+from harness.report import Event, Report
+from harness.tools import ROOT, MissingToolError, tool
+
+__all__ = [
+    "LIBRARY",
+    "MPIS",
+    "ROOT",
+    "Event",
+    "Job",
+    "MissingToolError",
+    "Mpi",
+    "Report",
+    "build",
+    "profile",
+    "run",
+    "tool",
+]

@@ -1,0 +1,56 @@
+"""Compiles C, C++ and Fortran programs, and keeps the results."""
+
+from __future__ import annotations
+
+import hashlib
+import os
+from pathlib import Path
+
+from harness.launch import run
+from harness.mpis import Mpi
+from harness.tools import ROOT, tool
+
+PROGRAMS = ROOT / "tests/programs"
+CACHE = ROOT / "target/programs"
+COMPILERS = {".c": "gcc", ".cpp": "g++", ".f90": "gfortran"}
+
+
+def build(
+    source: str | Path, *flags: str | Path, mpi: Mpi | None = None, name: str | None = None
+) -> Path:
+    """Compiles `source`, which is relative to tests/programs, and returns the file made.
+
+    `flags` follow the source on the command line, and may be further sources or libraries.
+    With `name="libx.so"` the result is a shared library.
+    """
+    source = PROGRAMS / source
+    name = name or source.stem
+    compiler = tool(COMPILERS[source.suffix.lower()])
+    command = [*(mpi.compiler(source) if mpi else [compiler]), "-O1", "-g", "-pthread"]
+    if ".so" in name:
+        command += ["-shared", "-fPIC"]
+    command += [source, *flags]
+
+    output = CACHE / fingerprint(command) / name
+    if not output.exists():
+        output.parent.mkdir(parents=True, exist_ok=True)
+        partial = output.with_name(f"{name}.{os.getpid()}")
+        path = {"PATH": f"{mpi.prefix}/bin:{os.environ['PATH']}"} if mpi else {}
+        env = mpi.environment | path if mpi else {}
+        run(*command, "-o", partial, env=env, preload=[], timeout=300)
+        partial.rename(output)
+    return output
+
+
+def fingerprint(command: list[str | Path]) -> str:
+    """Covers the arguments, the files that they name, and the headers beside those or in -I."""
+    digest = hashlib.sha256(repr([str(word) for word in command]).encode())
+    for word in command[1:]:
+        path = Path(str(word).removeprefix("-I"))
+        inputs = [path] if path.is_file() else []
+        if ROOT in path.parents:
+            folder = path if path.is_dir() else path.parent
+            inputs += sorted(folder.glob("*.h*"))
+        for file in inputs:
+            digest.update(file.read_bytes())
+    return digest.hexdigest()[:16]

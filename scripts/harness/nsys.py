@@ -1,0 +1,60 @@
+"""Runs a command under nsys."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from harness.launch import run
+from harness.mpis import Mpi
+from harness.report import Report
+from harness.tools import tool
+
+# nsys reports its progress on the program's standard output.
+PROGRESS = re.compile(
+    r"Collecting data\.\.\.\n|Generating '.*'\n|\r\[1/1\] \[[^]]*\] \S+\.nsys-rep"
+    r"|Generated:\n|[ \t]+\S+\.nsys-rep\n"
+)
+
+
+def profiler(
+    mpi: Mpi | None, trace: str = "nvtx", nsys: str = "nsys", output: str = "report"
+) -> list[str]:
+    """The words to put before a command."""
+    words = [str(tool(nsys)), "profile", "-s", "none", "--cpuctxsw=none", "-t", trace, "-o", output]
+    if mpi and "mpi" in trace:
+        words.append(f"--mpi-impl={mpi.family}")
+    return words
+
+
+def profile(
+    *command: str | Path,
+    mpi: Mpi | None = None,
+    trace: str = "nvtx",
+    nsys: str = "nsys",
+    options: Sequence[str] = (),
+    inside: bool = False,
+    **keywords: Any,
+) -> Report:
+    """`nsys mpirun command`, or with `inside`, `mpirun nsys command`. Takes `run`'s keywords."""
+    if mpi and inside:
+        words = [*profiler(mpi, trace, nsys, f"rank%q{{{mpi.rank_variable}}}"), *options]
+        job = run(*words, *command, mpi=mpi, **keywords)
+    else:
+        job = run(*command, mpi=mpi, around=[*profiler(mpi, trace, nsys), *options], **keywords)
+    reports = sorted(job.folder.glob("*.nsys-rep"))
+    if not reports:
+        raise RuntimeError(f"nsys wrote no report\n{job.stdout}\n{job.stderr}")
+    lines = PROGRESS.sub("", job.stdout).splitlines()
+    job = replace(job, stdout="".join(f"{line}\n" for line in lines if line))
+    return Report.read(job, [export(report, nsys) for report in reports])
+
+
+def export(report: Path, nsys: str = "nsys") -> Path:
+    database = report.with_suffix(".sqlite")
+    payloads = [] if nsys == "nsys2024" else ["--include-json", "true"]
+    run(tool(nsys), "export", "-t", "sqlite", *payloads, "-o", database, report, preload=[])
+    return database
