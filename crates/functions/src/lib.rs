@@ -2,6 +2,23 @@
 //!
 //! The library and the command share this crate, so `mpinvtx functions` lists just what the library would do.
 
+mod binary;
+mod debug_file;
+mod misses;
 mod names;
+mod patterns;
+mod presets;
+mod refusal;
+mod runtime;
+mod selection;
+mod survey;
+pub mod x86;
 
+pub use binary::{Binary, Function};
+pub use misses::{stripped_notice, unmatched_notices};
 pub use names::{Demangler, Piece, SourceName};
+pub use presets::{PRESETS, preset};
+pub use refusal::Refusal;
+pub use runtime::{CALLER_SENSITIVE, is_runtime, refuse_import};
+pub use selection::{Place, Selection};
+pub use survey::{Chosen, survey};

@@ -70,10 +70,16 @@ impl<'a> Demangler<'a> {
 }
 
 fn cxx_name(symbol: &str) -> Option<String> {
-    if !symbol.starts_with("_Z") {
+    // A thunk (`_ZT`) goes on to its function, so under that name it would count each call twice.
+    if !symbol.starts_with("_Z") || symbol.starts_with("_ZT") {
         return None;
     }
     Symbol::new(symbol).ok()?.demangle_with_options(&DemangleOptions::new().no_params().no_return_type()).ok()
+}
+
+/// A C++ name with its parameters, as Score-P filters give it.
+pub(crate) fn signature(symbol: &str) -> Option<String> {
+    Symbol::new(split_suffix(symbol).0).ok()?.demangle().ok()
 }
 
 fn split_suffix(symbol: &str) -> (&str, &str) {
