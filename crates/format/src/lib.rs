@@ -1,0 +1,22 @@
+//! The run folder: the one place that knows its bytes. docs/format.md describes them.
+//!
+//! [`write`] records one process, [`read`] opens a folder, and [`synthetic`] makes runs up with the real writer.
+
+mod block;
+mod definitions;
+mod event;
+mod frame;
+mod ranks;
+pub mod read;
+pub mod synthetic;
+mod trace;
+mod wire;
+pub mod write;
+
+pub use definitions::{
+    Communicator, Frame, Group, Identity, Kind, Module, ModuleId, Moment, Name, NameId, Note, NoteKind, Site, SiteId,
+    Snapshot, World,
+};
+pub use event::{Event, Fold, NO_PEER, Record, RecordKind, Table, Value};
+pub use frame::VERSION;
+pub use ranks::Ranks;

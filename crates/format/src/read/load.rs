@@ -1,0 +1,166 @@
+//! Puts a process together from its log and its live file.
+
+use std::collections::BTreeMap;
+use std::io;
+use std::path::Path;
+
+use super::clock::Clock;
+use super::events::Chunk;
+use super::live::Live;
+use super::log::Log;
+use super::process::{Process, UNKNOWN_NAME, UNKNOWN_SITE};
+use super::profile::Profile;
+use super::run::Error;
+use crate::block::{Head, UNIT_WORDS};
+use crate::definitions::{Communicator, ID_LIMIT, Module, Snapshot, World};
+use crate::frame::{FrameHeader, LIVE_EXTENSION, VERSION, file_version, section};
+use crate::ranks::Ranks;
+use crate::wire::Wire;
+
+#[derive(Default)]
+struct Loader {
+    process: Process,
+    profile: Profile,
+    chunks: BTreeMap<(u16, u32), Chunk>,
+    thread_names: Vec<(u16, String)>,
+    next_sequence: u32,
+    lost_frames: u64,
+    has_identity: bool,
+    is_sealed: bool,
+}
+
+impl Process {
+    /// Reads one process from the path of its log.
+    pub fn open(path: &Path) -> Result<Self, Error> {
+        let unreadable = |error| Error::Io(path.into(), error);
+        // The live file comes first: what a running process moves out of it meanwhile is then in the log.
+        let live = match std::fs::read(path.with_extension(LIVE_EXTENSION)) {
+            Err(error) if error.kind() == io::ErrorKind::NotFound => None,
+            bytes => Some(bytes.map_err(unreadable)?),
+        };
+        let mut log = Log::open(path).map_err(unreadable)?;
+        if let Some(version) = log.version.or(live.as_deref().and_then(file_version)).filter(|&found| found > VERSION) {
+            return Err(Error::Newer(path.into(), version));
+        }
+        let mut loader = Loader::default();
+        loader.process.path = path.into();
+        while let Some((header, offset, body)) = log.next_frame().map_err(unreadable)? {
+            if header.section == section::TRACE {
+                loader.chunks.insert((header.thread, header.sequence), Chunk::Logged(header, offset));
+            } else {
+                loader.add_frame(header, body);
+            }
+        }
+        // A write that death cut short has left its data in the live file.
+        let live = live.as_deref().filter(|_| !loader.is_sealed).map(Live::parse);
+        let damaged = log.damaged_bytes + if live.is_some() { 0 } else { log.trailing_bytes };
+        loader.report(log.version.is_none(), || "its header is damaged".into());
+        loader.report(damaged > 0, || format!("{damaged} bytes are damaged"));
+        let is_cut = live.is_none() && !loader.is_sealed;
+        loader.report(is_cut, || "its end is missing, and so is its live file".into());
+        if let Some(live) = live {
+            loader.add_live(live);
+        }
+        if !loader.has_identity && loader.process.world.is_none() {
+            return Err(Error::Nameless(path.into()));
+        }
+        Ok(loader.finish(is_cut))
+    }
+}
+
+impl Loader {
+    fn report(&mut self, is_damaged: bool, what: impl FnOnce() -> String) {
+        self.process.damage.extend(is_damaged.then(what));
+    }
+
+    fn add_live(&mut self, live: Live) {
+        self.profile = live.profile;
+        live.journal.into_iter().for_each(|(header, body)| self.add_frame(header, body));
+        self.process.snapshots.extend(live.beats.into_iter().filter_map(|mut body| Snapshot::take(&mut body)));
+        for (thread, number, body) in live.chunks {
+            self.chunks.entry((thread, number)).or_insert(Chunk::Live(body));
+        }
+        self.report(live.is_damaged, || "its live file is damaged".into());
+    }
+
+    fn add_frame(&mut self, header: FrameHeader, body: &[u8]) {
+        // The journal may repeat frames that have reached the log.
+        let Some(missed) = header.sequence.checked_sub(self.next_sequence) else { return };
+        self.next_sequence = header.sequence.saturating_add(1);
+        self.lost_frames += u64::from(missed) + u64::from(self.add_section(header.section, body).is_none());
+    }
+
+    fn add_section(&mut self, section: u16, mut body: &[u8]) -> Option<()> {
+        let (process, input) = (&mut self.process, &mut body);
+        match section {
+            section::IDENTITY => (process.identity, self.has_identity) = (Wire::take(input)?, true),
+            section::WORLD => {
+                let is_sane = |world: &World| world.rank < world.size && world.size as usize <= Ranks::LIMIT;
+                process.world = Some(World::take(input).filter(is_sane)?);
+            }
+            section::SNAPSHOT => process.snapshots.push(Wire::take(input)?),
+            section::NAME => define(&mut process.names, input, &UNKNOWN_NAME)?,
+            section::MODULE => define(&mut process.modules, input, &Module::default())?,
+            section::SITE => define(&mut process.sites, input, &UNKNOWN_SITE)?,
+            section::COMMUNICATOR => {
+                let communicator = Communicator::take(input)?;
+                process.communicators.insert(communicator.id, communicator);
+            }
+            section::NOTE => process.notes.push(Wire::take(input)?),
+            section::THREAD_NAME => self.thread_names.push((u32::take(input)? as u16, Wire::take(input)?)),
+            section::PROFILE => self.add_packed_blocks(input)?,
+            section::END => self.is_sealed = true,
+            _ => {}
+        }
+        Some(())
+    }
+
+    fn add_packed_blocks(&mut self, input: &mut &[u8]) -> Option<()> {
+        let mut words = Vec::new();
+        while !input.is_empty() {
+            let head = Head::from_fields(u64::take(input)?);
+            words.clear();
+            words.resize(usize::from(head.units) * UNIT_WORDS, 0);
+            for word in words.get_mut(1..)?.get_mut(..u32::take(input)? as usize)? {
+                *word = u64::take(input)?;
+            }
+            self.profile.add(head, &words);
+        }
+        Some(())
+    }
+
+    fn finish(mut self, is_cut: bool) -> Process {
+        let (mut expected, mut lost_chunks) = ((0, 0), 0);
+        for ((thread, number), chunk) in std::mem::take(&mut self.chunks) {
+            let missed = number - if expected.0 == thread { expected.1 } else { 0 };
+            lost_chunks += u64::from(missed);
+            self.profile.thread(thread).chunks.extend((missed > 0).then_some(Chunk::Lost).into_iter().chain([chunk]));
+            expected = (thread, number.saturating_add(1));
+        }
+        for (thread, name) in std::mem::take(&mut self.thread_names) {
+            self.profile.thread(thread).name = name;
+        }
+        self.process.snapshots.sort_by_key(|snapshot| snapshot.ticks);
+        let (clock, lost_frames) = (Clock::new(&self.process.snapshots), self.lost_frames);
+        self.report(lost_chunks > 0, || format!("{lost_chunks} chunks of its trace are missing"));
+        self.report(lost_frames > 0, || format!("{lost_frames} sections with names or figures are missing"));
+        self.report(clock.is_none(), || "the rate of its clock is missing, so its times are unknown".into());
+        let Profile { threads, tallies, counters } = self.profile;
+        let mut process = Process { clock: clock.unwrap_or_default(), threads, tallies, counters, ..self.process };
+        if is_cut {
+            super::replay::rebuild_profile(&mut process);
+        }
+        process
+    }
+}
+
+/// Puts a definition at its id, with `unknown` for any that were lost before it.
+fn define<T: Wire + Clone>(table: &mut Vec<T>, input: &mut &[u8], unknown: &T) -> Option<()> {
+    let id = u32::take(input).filter(|&id| id < ID_LIMIT && id as usize >= table.len())?;
+    let value = T::take(input)?;
+    if id as usize > table.len() {
+        table.resize(id as usize, unknown.clone());
+    }
+    table.push(value);
+    Some(())
+}

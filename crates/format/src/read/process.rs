@@ -1,0 +1,118 @@
+//! All that one process recorded.
+
+use std::path::PathBuf;
+use std::sync::LazyLock;
+
+use rustc_hash::FxHashMap;
+
+use super::clock::Clock;
+use super::events::Events;
+use super::profile::{Counter, Tally, Thread};
+use crate::definitions::{
+    Communicator, Identity, Kind, Module, ModuleId, Moment, Name, NameId, Note, NoteKind, Site, SiteId, Snapshot, World,
+};
+use crate::ranks::Ranks;
+
+pub(super) static UNKNOWN_NAME: LazyLock<Name> = LazyLock::new(|| Name::new("(unknown)", Kind::Other));
+pub(super) static UNKNOWN_SITE: Site = Site { name: NameId(u32::MAX), frames: Vec::new(), wrappers: 0 };
+
+#[derive(Debug, Default)]
+pub struct Process {
+    /// Its log.
+    pub path: PathBuf,
+    pub identity: Identity,
+    /// None where MPI never started.
+    pub world: Option<World>,
+    /// In order of time.
+    pub snapshots: Vec<Snapshot>,
+    pub clock: Clock,
+    /// By id. Damage can leave ids past the end, which [`name`](Self::name) and its kin allow for.
+    pub names: Vec<Name>,
+    pub modules: Vec<Module>,
+    pub sites: Vec<Site>,
+    pub communicators: FxHashMap<u64, Communicator>,
+    /// By number. In a program of very many threads, one that has ended passes its number on.
+    pub threads: Vec<Thread>,
+    pub tallies: Vec<Tally>,
+    pub counters: Vec<Counter>,
+    pub notes: Vec<Note>,
+    /// What is missing from its files, as phrases. A damaged trace chunk shows only when it is read.
+    pub damage: Vec<String>,
+}
+
+impl Process {
+    pub fn rank(&self) -> u32 {
+        self.world.as_ref().map(|world| world.rank).or(self.identity.launcher_rank).unwrap_or(0)
+    }
+
+    /// The number of the thread that initialised MPI.
+    pub fn main_thread(&self) -> usize {
+        self.world.as_ref().map_or(0, |world| world.main_thread as usize)
+    }
+
+    pub fn name(&self, id: NameId) -> &Name {
+        self.names.get(id.0 as usize).unwrap_or(&UNKNOWN_NAME)
+    }
+
+    pub fn site(&self, id: SiteId) -> &Site {
+        self.sites.get(id.0 as usize).unwrap_or(&UNKNOWN_SITE)
+    }
+
+    pub fn site_name(&self, id: SiteId) -> &Name {
+        self.name(self.site(id).name)
+    }
+
+    pub fn module(&self, id: ModuleId) -> Option<&Module> {
+        self.modules.get(id.0 as usize).filter(|module| !module.path.as_os_str().is_empty())
+    }
+
+    /// Also knows the world and self. A profile holds only the first thousand others.
+    pub fn communicator(&self, id: u64) -> Option<Communicator> {
+        let members = match id {
+            0 => Ranks::below(self.world.as_ref()?.size),
+            1 => [self.rank() as i32].into_iter().collect(),
+            _ => return self.communicators.get(&id).cloned(),
+        };
+        Some(Communicator { id, members, remote: Ranks::default() })
+    }
+
+    pub fn snapshot(&self, moment: Moment) -> Option<&Snapshot> {
+        self.snapshots.iter().find(|snapshot| snapshot.moment == moment)
+    }
+
+    pub fn note(&self, kind: NoteKind) -> Option<&Note> {
+        self.notes.iter().find(|note| note.kind == kind)
+    }
+
+    /// The last instant at which it is known to have been alive.
+    pub fn last_ticks(&self) -> u64 {
+        let rows = self.threads.iter().flat_map(|thread| &thread.rows).map(|row| row.last);
+        rows.chain(self.snapshots.last().map(|snapshot| snapshot.ticks)).max().unwrap_or(0)
+    }
+
+    /// From the return of init to the entry of finalize, or as much of that as there is, in ticks.
+    pub fn window(&self) -> std::ops::Range<u64> {
+        let start = self.snapshot(Moment::Init).or(self.snapshots.first()).map_or(0, |snapshot| snapshot.ticks);
+        let end = self.snapshot(Moment::Finalize).map_or_else(|| self.last_ticks(), |snapshot| snapshot.ticks);
+        start..end.max(start)
+    }
+
+    /// Whether it reached finalize, or its exit in a program with no MPI.
+    pub fn is_finalized(&self) -> bool {
+        self.snapshot(if self.world.is_some() { Moment::Finalize } else { Moment::Exit }).is_some()
+    }
+
+    pub fn is_complete(&self) -> bool {
+        let lost = self.note(NoteKind::Lost).or(self.note(NoteKind::TraceEnded));
+        self.is_finalized() && self.damage.is_empty() && lost.is_none()
+    }
+
+    pub fn trace_bytes(&self) -> u64 {
+        self.threads.iter().flat_map(|thread| &thread.chunks).map(|chunk| chunk.bytes()).sum()
+    }
+
+    /// The trace of a thread, by its index in `threads`. It is empty in a profile.
+    pub fn events(&self, thread: usize) -> Events<'_> {
+        Events::new(&self.path, self.threads.get(thread).map_or(&[], |thread| &thread.chunks))
+    }
+}

@@ -1,0 +1,140 @@
+//! Writes events into a chunk of the live file.
+
+use super::{ESCAPE_RECORDS, Predictor, RUN_OF_RECORDS, Symbol, escape, op};
+use crate::block::{UNIT, chunk};
+use crate::definitions::SiteId;
+use crate::event::Record;
+use crate::wire::{LONG_VARINT, short_varint};
+use crate::write::memory::Block;
+
+/// More than any one event takes, with the skips before it.
+const LARGEST_EVENT: usize = 256;
+const FULL: usize = (chunk::UNITS as usize - 1) * UNIT - LARGEST_EVENT;
+
+pub(crate) struct Encoder {
+    predictor: Predictor,
+    buffer: Block,
+    length: usize,
+    /// Records that were foreseen since the last token.
+    foreseen: u64,
+}
+
+impl Encoder {
+    pub fn new(buffer: Block) -> Self {
+        Self { predictor: Predictor::new(), buffer, length: 0, foreseen: 0 }
+    }
+
+    pub fn buffer(&self) -> Block {
+        self.buffer
+    }
+
+    #[inline(always)]
+    pub fn is_full(&self) -> bool {
+        self.length > FULL
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.length == 0
+    }
+
+    #[inline(always)]
+    pub fn enter(&mut self, site: SiteId, ticks: u64) {
+        self.timed(u64::from(site.0) << 3 | op::ENTER, ticks);
+        self.commit();
+    }
+
+    #[inline(always)]
+    pub fn leave(&mut self, ticks: u64) {
+        self.timed(op::LEAVE, ticks);
+        self.commit();
+    }
+
+    /// With no time of its own, an event takes that of the one before.
+    pub fn extra(&mut self, tag: u64, ticks: Option<u64>, numbers: &[u64]) {
+        self.timed(tag << 3 | op::EXTRA, ticks.unwrap_or(self.predictor.ticks));
+        self.put(numbers.len() as u64);
+        numbers.iter().for_each(|&number| self.put(number));
+        self.commit();
+    }
+
+    #[inline(always)]
+    pub fn record(&mut self, record: &Record) {
+        let symbol = self.predictor.symbol_of(record);
+        let guess = self.predictor.guess();
+        let difference = (0..symbol.len()).fold(0, |bits, index| bits | symbol[index] ^ guess[index]);
+        if difference == 0 && self.foreseen < RUN_OF_RECORDS {
+            self.foreseen += 1;
+        } else {
+            self.unforeseen_record(symbol);
+        }
+        self.predictor.advance();
+        self.commit();
+    }
+
+    #[inline(never)]
+    fn unforeseen_record(&mut self, symbol: Symbol) {
+        let guessed_head = self.predictor.guess()[0];
+        if guessed_head != symbol[0] {
+            self.predictor.correct(symbol[0]);
+        }
+        let mut guess = std::mem::replace(self.predictor.guess(), symbol);
+        guess[0] = guessed_head;
+        let changed = || (0..symbol.len()).filter(|&index| symbol[index] != guess[index]);
+        self.escape(op::RECORD);
+        self.put(changed().map(|index| 1 << index).sum());
+        changed().for_each(|index| self.put(symbol[index]));
+    }
+
+    #[inline(always)]
+    fn timed(&mut self, head: u64, ticks: u64) {
+        let elapsed = ticks.wrapping_sub(std::mem::replace(&mut self.predictor.ticks, ticks));
+        if self.predictor.guess()[0] == head && elapsed < LONG_VARINT / 2 {
+            self.put_short(elapsed << 1 | 1);
+            self.foreseen = 0;
+        } else {
+            self.unforeseen_timed(head, elapsed);
+        }
+        self.predictor.advance();
+    }
+
+    #[inline(never)]
+    fn unforeseen_timed(&mut self, head: u64, elapsed: u64) {
+        self.predictor.correct(head);
+        self.escape(head & op::MASK);
+        if head != op::LEAVE {
+            self.put(head >> 3);
+        }
+        self.put(elapsed);
+    }
+
+    fn escape(&mut self, op: u64) {
+        while self.foreseen > ESCAPE_RECORDS {
+            self.put_short(escape(op::SKIP, ESCAPE_RECORDS));
+            self.foreseen -= ESCAPE_RECORDS;
+        }
+        self.put_short(escape(op, self.foreseen));
+        self.foreseen = 0;
+    }
+
+    fn put(&mut self, value: u64) {
+        if value < LONG_VARINT {
+            return self.put_short(value);
+        }
+        self.buffer.write(UNIT + self.length, &[0]);
+        self.buffer.write(UNIT + self.length + 1, &value.to_le_bytes());
+        self.length += 9;
+    }
+
+    #[inline(always)]
+    fn put_short(&mut self, value: u64) {
+        let (bytes, length) = short_varint(value);
+        self.buffer.write(UNIT + self.length, &bytes);
+        self.length += length;
+    }
+
+    /// One store makes the event part of the run, whenever the process dies.
+    #[inline(always)]
+    fn commit(&self) {
+        self.buffer.first_unit().publish(chunk::COMMIT, self.foreseen << 32 | self.length as u64);
+    }
+}

@@ -1,0 +1,151 @@
+//! The coding of a trace.
+//!
+//! Programs repeat themselves, so writer and reader both guess each event from the few before it. A right guess
+//! costs only the event's time, and a record has none. Each chunk starts afresh, so that it can be read alone.
+
+pub(crate) mod decode;
+pub(crate) mod encode;
+
+use rustc_hash::FxHashMap;
+
+use crate::event::{Record, RecordKind};
+use crate::wire::{unzigzag, zigzag};
+
+/// The low three bits of a head.
+mod op {
+    pub const SKIP: u64 = 0;
+    pub const ENTER: u64 = 1;
+    pub const LEAVE: u64 = 2;
+    pub const RECORD: u64 = 3;
+    pub const EXTRA: u64 = 4;
+    pub const MASK: u64 = 7;
+}
+
+/// Rarer events. Each states how many numbers it has, so that a reader can skip those that it does not know.
+pub(crate) mod extra {
+    pub const POLLS: u64 = 1;
+    pub const MARK: u64 = 2;
+    pub const OVERLAPPING: u64 = 3;
+    pub const COUNTER: u64 = 4;
+    pub const NUMBER: u64 = 5;
+    pub const PAUSED: u64 = 6;
+    pub const MOST_NUMBERS: usize = 16;
+}
+
+/// The most foreseen records that an escape can announce, and that may come before a timed event.
+const ESCAPE_RECORDS: u64 = 7;
+const RUN_OF_RECORDS: u64 = 252;
+
+/// An event without its time. Only a record has more than the first word, the head.
+type Symbol = [u64; 6];
+
+/// The predictor forgets everything when it has this many contexts.
+const CONTEXT_LIMIT: usize = 4096;
+
+/// An event together with the few before it.
+#[derive(Clone, Copy, Default)]
+struct Context {
+    symbol: Symbol,
+    /// Only heads count, so that changing sizes and tags do not spoil the next guesses.
+    history: u64,
+    /// The context that followed it the last time, or else the first, which matches no event.
+    next: u16,
+}
+
+struct Predictor {
+    contexts: Vec<Context>,
+    current: u16,
+    /// The current context's `next`.
+    guess: u16,
+    by_history: FxHashMap<u64, u16>,
+    by_head: FxHashMap<u64, u16>,
+    ticks: u64,
+    request: u64,
+}
+
+impl Predictor {
+    fn new() -> Self {
+        let (by_history, by_head) = Default::default();
+        Self { contexts: vec![Context::default()], current: 0, guess: 0, by_history, by_head, ticks: 0, request: 0 }
+    }
+
+    fn reset(&mut self) {
+        self.forget();
+        (self.ticks, self.request) = (0, 0);
+    }
+
+    fn forget(&mut self) {
+        self.contexts.clear();
+        self.contexts.push(Context::default());
+        self.by_history.clear();
+        self.by_head.clear();
+        (self.current, self.guess) = (0, 0);
+    }
+
+    #[inline(always)]
+    fn guess(&mut self) -> &mut Symbol {
+        &mut self.contexts[usize::from(self.guess)].symbol
+    }
+
+    /// The guess was right, or has been corrected.
+    #[inline(always)]
+    fn advance(&mut self) {
+        self.current = self.guess;
+        self.guess = self.contexts[usize::from(self.guess)].next;
+    }
+
+    /// Makes the guess one with this head. A new context takes its other words from the newest with that head.
+    fn correct(&mut self, head: u64) {
+        if self.contexts.len() == CONTEXT_LIMIT {
+            self.forget();
+        }
+        let history = (self.contexts[usize::from(self.current)].history << 13).wrapping_add(head);
+        self.guess = *self.by_history.entry(history).or_insert_with(|| {
+            let new = self.contexts.len() as u16;
+            let like = self.by_head.insert(head, new).unwrap_or(0);
+            self.contexts.push(Context { symbol: self.contexts[usize::from(like)].symbol, history, next: 0 });
+            new
+        });
+        self.contexts[usize::from(self.current)].next = self.guess;
+        self.guess()[0] = head;
+    }
+
+    /// A request is coded as its distance from the last one, which repeats where the id does not.
+    #[inline(always)]
+    fn symbol_of(&mut self, record: &Record) -> Symbol {
+        let has_request = record.request != 0;
+        let mut distance = 0;
+        if has_request {
+            distance = zigzag(record.request.wrapping_sub(self.request) as i64);
+            self.request = record.request;
+        }
+        let what = (record.kind as u64) << 4 | u64::from(has_request) << 3 | op::RECORD;
+        let head = zigzag(record.peer.into()) << 9 | what;
+        [head, record.comm, zigzag(record.tag.into()), record.sent, record.received, distance]
+    }
+
+    #[inline(always)]
+    fn record_of(&mut self, [head, comm, tag, sent, received, distance]: Symbol) -> Record {
+        let mut request = 0;
+        if head & 8 != 0 {
+            request = self.request.wrapping_add(unzigzag(distance) as u64);
+            self.request = request;
+        }
+        let (peer, tag) = (unzigzag(head >> 9) as i32, unzigzag(tag) as i32);
+        Record { kind: RecordKind::from_code(head >> 4 & 31), comm, peer, tag, sent, received, request }
+    }
+}
+
+/// The token that comes before an event that was not foreseen.
+fn escape(op: u64, foreseen_records: u64) -> u64 {
+    (foreseen_records << 3 | op) << 1
+}
+
+/// The bytes that stand for foreseen records with no event after them.
+pub(crate) fn skips(records: u64) -> impl Iterator<Item = u8> {
+    let records = records.min(RUN_OF_RECORDS);
+    (0..records.div_ceil(ESCAPE_RECORDS)).map(move |index| {
+        let count = (records - index * ESCAPE_RECORDS).min(ESCAPE_RECORDS);
+        crate::wire::short_varint(escape(op::SKIP, count)).0[0]
+    })
+}

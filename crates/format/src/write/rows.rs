@@ -1,0 +1,174 @@
+//! A thread's call tree: finds the row of the profile for each call.
+
+use rustc_hash::FxHashMap;
+
+use super::memory::Cell;
+use super::process::ProcessWriter;
+use crate::block::{Head, row};
+use crate::definitions::{Kind, NameId, NoteKind, SiteId};
+
+/// Past this many rows, new ones lose their place in the tree, so that memory stays bounded.
+const TREE_LIMIT: usize = 14_000;
+
+/// What a caller knows of a call before it knows the site. The numbers are the caller's own, and are not stored.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Place {
+    pub address: u64,
+    pub name: u32,
+}
+
+impl Place {
+    /// Addresses that no code has stand for a site itself, as a range or with other flags.
+    fn of_site(site: SiteId, flags: u8) -> Self {
+        Self { address: !u64::from(flags), name: site.0 }
+    }
+}
+
+/// A row under the range that was open when it was found. It is valid only while that range is the innermost.
+#[derive(Clone, Copy, Debug)]
+pub struct RowId(pub(super) u32);
+
+/// A place under a parent.
+type Key = (u64, u64);
+
+pub(super) struct Node {
+    pub cell: Cell,
+    pub site: SiteId,
+    pub parent: u32,
+    name: NameId,
+    pub kind: Kind,
+    pub flags: u8,
+    /// The key and block of the sizes that it booked last.
+    pub sizes: (u64, Option<Cell>),
+    pub polls: Option<Cell>,
+    /// What was looked up after this row the last time. In a loop that saves the hash table.
+    next: (Key, u32),
+}
+
+pub(super) struct Rows {
+    /// Node 0 is the root, which is no row.
+    pub nodes: Vec<Node>,
+    pub current: u32,
+    previous: u32,
+    index: FxHashMap<Key, u32>,
+    /// For each open detached row, the range around it and when that was entered.
+    pub around_detached: Vec<(u32, u64)>,
+}
+
+impl Rows {
+    /// `scratch` takes the figures that belong to no row.
+    pub fn new(scratch: Cell) -> Self {
+        let nodes = vec![Node::new(scratch, SiteId(0), 0, (NameId(u32::MAX), Kind::Other), row::DETACHED)];
+        Self { nodes, current: 0, previous: 0, index: FxHashMap::default(), around_detached: Vec::new() }
+    }
+
+    #[inline(always)]
+    fn key(place: Place, parent: u32) -> Key {
+        (place.address, u64::from(place.name) << 32 | u64::from(parent))
+    }
+
+    #[inline(always)]
+    pub fn find(&mut self, place: Place) -> Option<RowId> {
+        let key = Self::key(place, self.current);
+        let (guess, mut number) = self.nodes[self.previous as usize].next;
+        if guess != key {
+            number = self.look_up(key)?;
+        }
+        self.previous = number;
+        Some(RowId(number))
+    }
+
+    #[inline(never)]
+    fn look_up(&mut self, key: Key) -> Option<u32> {
+        let number = *self.index.get(&key)?;
+        self.nodes[self.previous as usize].next = (key, number);
+        Some(number)
+    }
+
+    /// Lets `find` give this row for this place.
+    pub fn remember(&mut self, place: Place, row: RowId) {
+        if self.index.len() < 2 * TREE_LIMIT {
+            self.index.insert(Self::key(place, self.current), row.0);
+        }
+    }
+
+    #[inline]
+    pub fn of_site(&mut self, process: &ProcessWriter, thread: u16, site: SiteId, flags: u8) -> RowId {
+        self.find(Place::of_site(site, flags)).unwrap_or_else(|| RowId(self.add(process, thread, site, flags)))
+    }
+
+    /// Where even a detached row cannot be had, this gives the root.
+    #[cold]
+    fn add(&mut self, process: &ProcessWriter, thread: u16, site: SiteId, own_flags: u8) -> u32 {
+        let mut state = process.lock();
+        let name = state.site_names.get(site.0 as usize).copied().unwrap_or(NameId(u32::MAX));
+        let kind = state.kinds.get(name.0 as usize).copied().unwrap_or_default();
+        let (mut parent, mut flags) = (self.current, own_flags);
+        if flags & row::OVERLAPPING != 0 {
+            parent = 0;
+        } else {
+            flags |= self.flags_from_open_ranges(name);
+        }
+        let mut key = Self::key(Place::of_site(site, own_flags), parent);
+        if self.nodes.len() >= TREE_LIMIT || !self.around_detached.is_empty() {
+            (parent, flags) = (0, flags | row::DETACHED);
+            key = Self::key(Place::of_site(site, flags), 0);
+        }
+        if let Some(&number) = self.index.get(&key) {
+            return number;
+        }
+        if flags & row::DETACHED != 0 {
+            state.note(NoteKind::Coarse, "the call tree is too large, so some exclusive times are unknown");
+        }
+        let number = self.nodes.len() as u32;
+        let head = Head { flags, ..Head::new(row::KIND, thread, 1) };
+        let block = (number < row::LIMIT).then(|| state.allocate(head, row::key(number, parent, site.0))).flatten();
+        let Some(block) = block else {
+            state.note(NoteKind::Lost, "the profile had no room for some calls");
+            return 0;
+        };
+        block.set(row::LEAST, u64::MAX);
+        self.nodes.push(Node::new(block.first_unit(), site, parent, (name, kind), flags));
+        self.index.insert(key, number);
+        number
+    }
+
+    fn flags_from_open_ranges(&self, name: NameId) -> u8 {
+        let (mut number, mut detached, mut flags) = (self.current, self.around_detached.iter().rev(), 0);
+        // Deep recursion finds its name at once, so this walk is short.
+        while number != 0 && flags & row::RECURSIVE == 0 {
+            let node = &self.nodes[number as usize];
+            flags |= node.flags & row::IN_MPI | if node.kind == Kind::Mpi { row::IN_MPI } else { 0 };
+            flags |= if node.name == name { row::RECURSIVE } else { 0 };
+            number = if node.is_detached() { detached.next().map_or(0, |around| around.0) } else { node.parent };
+        }
+        flags
+    }
+}
+
+impl Node {
+    fn new(cell: Cell, site: SiteId, parent: u32, (name, kind): (NameId, Kind), flags: u8) -> Self {
+        let next = ((u64::MAX, u64::MAX), 0);
+        Self { cell, site, parent, name, kind, flags, sizes: (0, None), polls: None, next }
+    }
+
+    #[inline(always)]
+    pub fn is_detached(&self) -> bool {
+        self.flags & row::DETACHED != 0
+    }
+
+    /// The count comes last, so that a call that is counted is whole.
+    #[inline(always)]
+    pub fn book(&self, start: u64, end: u64) {
+        let (cell, ticks) = (self.cell, end.saturating_sub(start));
+        cell.add(row::TICKS, ticks);
+        if ticks < cell.get(row::LEAST) {
+            cell.set(row::LEAST, ticks);
+        }
+        if ticks > cell.get(row::MOST) {
+            cell.set(row::MOST, ticks);
+        }
+        cell.set(row::LAST, end & !row::OPEN);
+        cell.publish(row::CALLS, cell.get(row::CALLS) + 1);
+    }
+}

@@ -1,0 +1,281 @@
+//! Records the events of one thread. In the steady state it takes no lock and allocates nothing.
+
+use rustc_hash::FxHashMap;
+
+use super::memory::{Block, Cell};
+use super::process::ProcessWriter;
+use super::rows::{Place, RowId, Rows};
+use crate::block::{Head, peer, polls, row, sizes, waits};
+use crate::definitions::{Kind, NameId, SiteId};
+use crate::event::{Fold, Record, RecordKind, Value};
+use crate::ranks::Ranks;
+use crate::trace::encode::Encoder;
+use crate::trace::extra;
+
+/// The fold that is running, and its row's figures before it.
+struct Polling {
+    cell: Cell,
+    site: SiteId,
+    calls: u64,
+    ticks: u64,
+}
+
+pub struct ThreadWriter {
+    rows: Rows,
+    encoder: Option<Encoder>,
+    polling: Option<Polling>,
+    waits: Block,
+    sizes: FxHashMap<u64, Cell>,
+    /// By world rank.
+    peers: Vec<Option<Cell>>,
+    chunks: u32,
+    number: u16,
+    process: ProcessWriter,
+}
+
+impl ThreadWriter {
+    pub(super) fn new(process: ProcessWriter, number: u16) -> Option<Self> {
+        let waits = process.lock().allocate(Head::new(waits::KIND, number, waits::UNITS), 0)?;
+        let rows = Rows::new(process.lock().allocate(Head::new(0, number, 1), 0)?.first_unit());
+        let (sizes, peers) = Default::default();
+        let mut writer = Self { rows, encoder: None, polling: None, waits, sizes, peers, chunks: 0, number, process };
+        writer.resume();
+        Some(writer)
+    }
+
+    pub fn number(&self) -> u32 {
+        self.number.into()
+    }
+
+    /// Writes out the trace and gives up its buffer, as the thread ends.
+    pub fn retire(&mut self) {
+        if let Some(encoder) = self.encoder.take() {
+            self.chunks += u32::from(!encoder.is_empty());
+            self.process.lock().flush(encoder.buffer());
+        }
+    }
+
+    /// Lets a retired writer serve another thread.
+    pub fn resume(&mut self) {
+        self.encoder = self.process.lock().trace_buffer(self.number, self.chunks).map(Encoder::new);
+    }
+
+    #[cold]
+    fn next_chunk(&mut self) {
+        self.retire();
+        self.resume();
+    }
+
+    #[inline(always)]
+    fn trace(&mut self, write: impl FnOnce(&mut Encoder)) {
+        if let Some(encoder) = &mut self.encoder {
+            write(encoder);
+            if encoder.is_full() {
+                self.next_chunk();
+            }
+        }
+    }
+
+    /// The row of a site under the innermost open range.
+    #[inline]
+    pub fn row(&mut self, site: SiteId) -> RowId {
+        self.rows.of_site(&self.process, self.number, site, 0)
+    }
+
+    /// The row that was remembered for this place under the innermost open range.
+    #[inline(always)]
+    pub fn find_row(&mut self, place: Place) -> Option<RowId> {
+        self.rows.find(place)
+    }
+
+    pub fn remember_row(&mut self, place: Place, row: RowId) {
+        // What a detached row's flags are depends on more than its parent.
+        if self.rows.around_detached.is_empty() {
+            self.rows.remember(place, row);
+        }
+    }
+
+    #[inline]
+    pub fn enter(&mut self, site: SiteId, ticks: u64) {
+        let row = self.row(site);
+        self.enter_row(row, ticks);
+    }
+
+    #[inline(always)]
+    pub fn enter_row(&mut self, row: RowId, ticks: u64) {
+        let node = &self.rows.nodes[row.0 as usize];
+        let (site, cell) = (node.site, node.cell);
+        if node.is_detached() {
+            self.rows.around_detached.push((self.rows.current, cell.get(row::LAST)));
+        }
+        cell.set(row::LAST, ticks | row::OPEN);
+        self.rows.current = row.0;
+        self.trace(|encoder| encoder.enter(site, ticks));
+    }
+
+    #[inline(always)]
+    pub fn leave(&mut self, ticks: u64) {
+        let node = &self.rows.nodes[self.rows.current as usize];
+        node.book(node.cell.get(row::LAST) & !row::OPEN, ticks);
+        self.rows.current = node.parent;
+        if node.is_detached() {
+            let Some((around, last)) = self.rows.around_detached.pop() else { return };
+            self.rows.current = around;
+            if last & row::OPEN != 0 {
+                node.cell.set(row::LAST, last);
+            }
+        }
+        self.waits.first_unit().set(waits::COUNT, 0);
+        self.trace(|encoder| encoder.leave(ticks));
+    }
+
+    /// The profile takes it only inside an MPI or I/O call. The trace always does.
+    #[inline(always)]
+    pub fn record(&mut self, record: &Record) {
+        use RecordKind::{Collective, File, Receive, Remote, Send};
+        if matches!(record.kind, Send | Receive | Collective | Remote | File) {
+            self.book(record);
+        }
+        self.trace(|encoder| encoder.record(record));
+    }
+
+    #[inline(always)]
+    fn book(&mut self, record: &Record) -> Option<()> {
+        let node = &self.rows.nodes[self.rows.current as usize];
+        let bits = u64::from(u64::BITS - (record.sent | record.received).leading_zeros());
+        let key =
+            u64::from(self.rows.current) << 8 | bits | if record.kind == RecordKind::File { sizes::FILE } else { 0 };
+        let cell = match node.sizes {
+            (last, Some(cell)) if last == key => cell,
+            _ => self.size_cell(key)?,
+        };
+        cell.add(sizes::SENT, record.sent);
+        cell.add(sizes::RECEIVED, record.received);
+        cell.add(sizes::COUNT, 1);
+        if record.kind == RecordKind::Send {
+            let rank = record.peer as u32 as usize;
+            let cell = self.peers.get(rank).copied().flatten().or_else(|| self.add_peer(rank))?;
+            cell.add(peer::BYTES, record.sent);
+            cell.add(peer::MESSAGES, 1);
+        }
+        Some(())
+    }
+
+    fn cell(&self, kind: u8, key: u64) -> Option<Cell> {
+        self.process.lock().allocate(Head::new(kind, self.number, 1), key).map(Block::first_unit)
+    }
+
+    #[inline(never)]
+    fn size_cell(&mut self, key: u64) -> Option<Cell> {
+        let current = self.rows.current as usize;
+        if !matches!(self.rows.nodes[current].kind, Kind::Mpi | Kind::Io) {
+            return None;
+        }
+        let cell = self.sizes.get(&key).copied().or_else(|| {
+            let cell = self.cell(sizes::KIND, key)?;
+            Some(*self.sizes.entry(key).or_insert(cell))
+        });
+        self.rows.nodes[current].sizes = (key, cell);
+        cell
+    }
+
+    #[cold]
+    fn add_peer(&mut self, rank: usize) -> Option<Cell> {
+        if rank >= Ranks::LIMIT {
+            return None;
+        }
+        self.peers.resize(self.peers.len().max(rank + 1), None);
+        self.peers[rank] = self.cell(peer::KIND, rank as u64);
+        self.peers[rank]
+    }
+
+    /// Says what the open call, or the running fold, waits for. It is forgotten when that ends.
+    #[inline(always)]
+    pub fn awaits(&mut self, record: &Record) {
+        let count = self.waits.first_unit().get(waits::COUNT);
+        let index = waits::ENTRIES + 2 * count as usize;
+        if index + 1 < self.waits.words().len() {
+            self.waits.set(index, record.comm << 8 | record.kind as u64);
+            self.waits.set(index + 1, (record.peer as u64) << 32 | u64::from(record.tag as u32));
+        }
+        self.waits.first_unit().publish(waits::COUNT, count + 1);
+    }
+
+    #[inline(always)]
+    pub fn is_polling(&self) -> bool {
+        self.polling.is_some()
+    }
+
+    pub fn begin_polls(&mut self, row: RowId, start: u64) {
+        let number = row.0 as usize;
+        let cell = self.rows.nodes[number].polls.or_else(|| self.cell(polls::KIND, number as u64));
+        self.rows.nodes[number].polls = cell;
+        self.polling = cell.map(|cell| {
+            cell.set(polls::SINCE, start);
+            let site = self.rows.nodes[number].site;
+            Polling { cell, site, calls: cell.get(polls::CALLS), ticks: cell.get(polls::TICKS) }
+        });
+    }
+
+    /// Brings the profile up to date with the running fold.
+    #[inline(always)]
+    pub fn polled(&mut self, fold: &Fold) {
+        if let Some(polling) = &self.polling {
+            polling.cell.set(polls::CALLS, polling.calls.wrapping_add(fold.calls));
+            polling.cell.set(polls::TICKS, polling.ticks.wrapping_add(fold.ticks));
+            polling.cell.set(polls::LAST, fold.end);
+        }
+    }
+
+    pub fn end_polls(&mut self, fold: &Fold) {
+        self.polled(fold);
+        let Some(Polling { cell, site, .. }) = self.polling.take() else { return };
+        let span = fold.end.wrapping_sub(fold.start);
+        cell.set(polls::SINCE, 0);
+        cell.add(polls::SPAN, span);
+        self.waits.first_unit().set(waits::COUNT, 0);
+        self.extra(extra::POLLS, Some(fold.end), &[site.0.into(), span, fold.calls, fold.ticks]);
+    }
+
+    /// A whole fold at once.
+    pub fn polls(&mut self, site: SiteId, fold: &Fold) {
+        let row = self.row(site);
+        self.begin_polls(row, fold.start);
+        self.end_polls(fold);
+    }
+
+    pub fn mark(&mut self, site: SiteId, ticks: u64) {
+        self.book_unnested(site, row::MARK, ticks, ticks);
+        self.extra(extra::MARK, Some(ticks), &[site.0.into()]);
+    }
+
+    pub fn overlapping(&mut self, site: SiteId, start: u64, end: u64) {
+        self.book_unnested(site, row::OVERLAPPING, start, end);
+        self.extra(extra::OVERLAPPING, Some(end), &[site.0.into(), end.wrapping_sub(start)]);
+    }
+
+    fn book_unnested(&mut self, site: SiteId, flags: u8, start: u64, end: u64) {
+        let row = self.rows.of_site(&self.process, self.number, site, flags);
+        self.rows.nodes[row.0 as usize].book(start, end);
+    }
+
+    pub fn counter(&mut self, name: NameId, ticks: u64, value: Value) {
+        self.process.lock().count(name, ticks, value);
+        let (is_float, bits) = value.to_bits();
+        self.extra(extra::COUNTER, Some(ticks), &[name.0.into(), is_float.into(), bits]);
+    }
+
+    /// The user's number for the event just before.
+    pub fn number_of_event(&mut self, value: Value) {
+        let (is_float, bits) = value.to_bits();
+        self.extra(extra::NUMBER, None, &[is_float.into(), bits]);
+    }
+
+    pub fn paused(&mut self, paused: bool, ticks: u64) {
+        self.extra(extra::PAUSED, Some(ticks), &[paused.into()]);
+    }
+
+    fn extra(&mut self, tag: u64, ticks: Option<u64>, numbers: &[u64]) {
+        self.trace(|encoder| encoder.extra(tag, ticks, numbers));
+    }
+}
