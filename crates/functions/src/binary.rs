@@ -102,7 +102,12 @@ impl Binary {
     pub fn functions(&self) -> Vec<Function<'_>> {
         let Some(elf) = self.debug.as_ref().unwrap_or(&self.file).elf() else { return Vec::new() };
         let table = if self.is_stripped() { elf.elf_dynamic_symbol_table() } else { elf.elf_symbol_table() };
-        entries(table, |symbol| !symbol.is_undefined(NativeEndian) && symbol.st_type() != STT_NOTYPE)
+        defined(table)
+    }
+
+    /// The functions that other files can import from it.
+    pub fn exports(&self) -> Vec<Function<'_>> {
+        self.file.elf().map(|elf| defined(elf.elf_dynamic_symbol_table())).unwrap_or_default()
     }
 
     /// The symbols of the functions that it takes from other files.
@@ -143,6 +148,10 @@ impl Binary {
 }
 
 type Header = object::elf::FileHeader64<NativeEndian>;
+
+fn defined<'a>(table: &SymbolTable<'a, Header>) -> Vec<Function<'a>> {
+    entries(table, |symbol| !symbol.is_undefined(NativeEndian) && symbol.st_type() != STT_NOTYPE)
+}
 
 fn entries<'a>(
     table: &SymbolTable<'a, Header>,

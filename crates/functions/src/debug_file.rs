@@ -4,11 +4,17 @@ use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
+use mpinvtx_settings::variables::DEBUG_DIR;
 use object::Object;
 
 use crate::binary::MappedElf;
 
 const SYSTEM_DIR: &str = "/usr/lib/debug";
+
+/// The places that the user's environment names.
+pub fn debug_dirs() -> Vec<PathBuf> {
+    DEBUG_DIR.raw().map(|paths| std::env::split_paths(&paths).collect()).unwrap_or_default()
+}
 
 /// An entry of `debug_dirs` may also be the file itself, or a copy of the binary from before it was stripped.
 pub(crate) fn find(binary: &MappedElf, path: &Path, debug_dirs: &[PathBuf]) -> Option<MappedElf> {

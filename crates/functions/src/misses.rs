@@ -1,5 +1,7 @@
 //! Tells the user what could not be found, and what to try.
 
+use std::borrow::Borrow;
+
 use mpinvtx_settings::nearest;
 
 use crate::binary::Binary;
@@ -25,17 +27,19 @@ pub fn stripped_notice(program: &Binary, selection: &Selection) -> Option<String
 }
 
 /// A sentence for each pattern that has matched nothing, with the nearest names in `files`.
-pub fn unmatched_notices(selection: &Selection, files: impl Iterator<Item = Binary>) -> Vec<String> {
+pub fn unmatched_notices(selection: &Selection, files: impl Iterator<Item = impl Borrow<Binary>>) -> Vec<String> {
     let unmatched: Vec<_> = selection.unmatched().collect();
     let is_list = |text: &str| text.starts_with('@') || preset(text).is_some();
     let mut known: Vec<String> = PRESETS.iter().map(|&(name, _)| name.to_owned()).collect();
     if !unmatched.iter().all(|text| is_list(text)) {
-        known.extend(files.filter(|file| !is_runtime(file.name())).flat_map(|file| qualified_names(&file)));
+        known.extend(
+            files.filter(|file| !is_runtime(file.borrow().name())).flat_map(|file| qualified_names(file.borrow())),
+        );
     }
     let notice = |&text: &&str| match is_list(text) {
         true => format!("nothing in the list {text} matches a function"),
         false => match suggestions(text, &known).join(", ") {
-            near if near.is_empty() => format!("{text} matches no function, and no name is near (was it inlined?)"),
+            near if near.is_empty() => format!("{text} matches no function, and no name is near"),
             near => format!("{text} matches no function; nearest: {near}"),
         },
     };
@@ -53,20 +57,21 @@ fn qualified_names(file: &Binary) -> Vec<String> {
     names.map(|name| without_template_arguments(&name.qualified).into_owned()).collect()
 }
 
-/// Names with as many scopes as were typed; failing that, those with the right name in another scope.
+/// The right name in another scope; else names that are spelt alike; else names that hold what was typed.
 fn suggestions<'a>(pattern: &str, known: &'a [String]) -> Vec<&'a str> {
     let typed = pattern.split('@').next().unwrap_or(pattern).replace(['*', '?'], "");
-    let scopes = typed.matches("::").count();
-    let near = nearest(&typed, known.iter().map(|name| inner_scopes(name, scopes)), MAX_SUGGESTIONS);
-    if !near.is_empty() {
-        return near;
-    }
     let last = inner_scopes(&typed, 0).to_lowercase();
-    let mut holding: Vec<_> =
-        known.iter().filter(|name| inner_scopes(name, 0).to_lowercase().contains(&last)).collect();
-    holding.sort_by_key(|name| (name.len(), *name));
-    holding.dedup();
-    holding.into_iter().take(MAX_SUGGESTIONS).map(String::as_str).collect()
+    let shortest = |wanted: &dyn Fn(String) -> bool| {
+        let names = known.iter().map(String::as_str);
+        let mut names: Vec<_> = names.filter(|name| wanted(inner_scopes(name, 0).to_lowercase())).collect();
+        names.sort_by_key(|name| (name.len(), *name));
+        names.dedup();
+        names.into_iter().take(MAX_SUGGESTIONS).collect()
+    };
+    let scopes = typed.matches("::").count();
+    let alike = nearest(&typed, known.iter().map(|name| inner_scopes(name, scopes)), MAX_SUGGESTIONS);
+    let guesses = [shortest(&|name| name == last), alike, shortest(&|name| name.contains(&last))];
+    guesses.into_iter().find(|names| !names.is_empty()).unwrap_or_default()
 }
 
 fn inner_scopes(name: &str, scopes: usize) -> &str {

@@ -5,6 +5,7 @@ use std::fmt;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Refusal {
     TooShort,
+    NoSize,
     JumpedInto,
     LoopsToEntry,
     Unmovable,
@@ -27,6 +28,7 @@ impl fmt::Display for Refusal {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(match self {
             Self::TooShort => "too short for a 5-byte jump",
+            Self::NoSize => "its symbol gives no size",
             Self::JumpedInto => "other code jumps into its first 5 bytes",
             Self::LoopsToEntry => "it loops back to its first instruction",
             Self::Unmovable => "its first instructions cannot be moved",

@@ -61,6 +61,6 @@ fn refuse_function(function: &Function, name: &SourceName) -> Option<Refusal> {
     } else if function.indirect {
         Some(Refusal::Indirect)
     } else {
-        refuse_entry(function.symbol)
+        refuse_entry(function.symbol).or((function.size == 0).then_some(Refusal::NoSize))
     }
 }

@@ -42,7 +42,35 @@ pub const FILTER: Variable = Variable {
     help: "Select what is traced with a Score-P filter file",
 };
 
-pub const ALL: &[Variable] = &[INCLUDE, EXCLUDE, RANKS, FILTER];
+pub const FUNCTIONS: Variable = Variable {
+    name: "MPINVTX_FUNCTIONS",
+    flag: Some("functions"),
+    value_name: "LIST",
+    help: "Make ranges of these functions: names, globs, presets or @file",
+};
+
+pub const PROGRAM: Variable = Variable {
+    name: "MPINVTX_PROGRAM",
+    flag: Some("program"),
+    value_name: "LIST",
+    help: "Trace functions in these programs, with or without MPI, and in no others",
+};
+
+pub const DEBUG_DIR: Variable = Variable {
+    name: "MPINVTX_DEBUG_DIR",
+    flag: Some("debug-dir"),
+    value_name: "PATH",
+    help: "Look here for the debug files of stripped programs: folders or files, joined by colons",
+};
+
+pub const THROTTLE: Variable = Variable {
+    name: "MPINVTX_THROTTLE",
+    flag: Some("throttle"),
+    value_name: "CALLS",
+    help: "Only count a tiny, frequent function after this many calls (default 100000; 0 for never)",
+};
+
+pub const ALL: &[Variable] = &[INCLUDE, EXCLUDE, RANKS, FILTER, FUNCTIONS, PROGRAM, DEBUG_DIR, THROTTLE];
 
 impl Variable {
     /// The value, or None when it is unset or blank.
