@@ -2,6 +2,9 @@
 
 mod commands;
 mod input;
+mod launch;
+mod library;
+mod standing;
 
 use std::io;
 use std::process::ExitCode;

@@ -1,9 +1,46 @@
 //! What the launcher tells a process before MPI starts.
 
+use std::hash::{DefaultHasher, Hash, Hasher};
+
 /// The nearest launcher first: `mpirun` inside a Slurm job inherits the batch script's `SLURM_PROCID`.
 const RANK_VARIABLES: [&str; 5] = ["OMPI_COMM_WORLD_RANK", "PMI_RANK", "PMIX_RANK", "PALS_RANKID", "SLURM_PROCID"];
 
 /// The world rank that the launcher gave this process, if it has one.
 pub fn launcher_rank() -> Option<u32> {
     RANK_VARIABLES.iter().find_map(|name| std::env::var(name).ok()?.parse().ok())
+}
+
+/// The variables that name a launch, nearest launcher first. The first of each group must be set.
+const JOB_VARIABLES: [&[&str]; 6] = [
+    &["PMIX_NAMESPACE", "OMPI_MCA_orte_precondition_transports"],
+    &["I_MPI_HYDRA_UUID", "HYDRA_BSTRAP_PGID"],
+    &["PALS_APID"],
+    &["ALPS_APP_ID"],
+    &["FLUX_JOB_ID"],
+    &["SLURM_STEP_ID", "SLURM_JOB_ID", "SLURM_CLUSTER_NAME"],
+];
+
+/// A number that all processes of one launch share without communicating. None outside a known launcher.
+pub fn job_key() -> Option<u64> {
+    let from_variables = || {
+        let group = JOB_VARIABLES.iter().find(|group| std::env::var_os(group[0]).is_some())?;
+        Some(group.iter().map(|name| std::env::var(name).unwrap_or_default()).collect())
+    };
+    let mut hasher = DefaultHasher::new();
+    hydra_launch().or_else(from_variables)?.hash(&mut hasher);
+    Some(hasher.finish().max(1))
+}
+
+/// MPICH's Hydra names a launch in no variable, only in the arguments of the proxy that starts the ranks.
+fn hydra_launch() -> Option<Vec<String>> {
+    std::env::var_os("PMI_RANK")?;
+    let parent = |pid: &u32| {
+        let stat = std::fs::read(format!("/proc/{pid}/stat")).ok()?;
+        String::from_utf8_lossy(&stat).rsplit_once(')')?.1.split_whitespace().nth(1)?.parse().ok()
+    };
+    std::iter::successors(Some(std::os::unix::process::parent_id()), parent).find_map(|pid| {
+        let line = std::fs::read_to_string(format!("/proc/{pid}/cmdline")).ok()?;
+        let value = |option| line.split('\0').skip_while(|&word| word != option).nth(1).map(str::to_owned);
+        ["--control-port", "--pgid"].map(value).into_iter().collect()
+    })
 }

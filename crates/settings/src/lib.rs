@@ -7,13 +7,14 @@ mod filter;
 mod glob;
 mod launcher;
 mod ranks;
+pub mod recording;
 mod spelling;
 mod text;
 pub mod variables;
 
 pub use filter::{Filter, Rule, Verdict};
 pub use glob::Glob;
-pub use launcher::launcher_rank;
+pub use launcher::{job_key, launcher_rank};
 pub use ranks::RankSet;
 pub use spelling::{did_you_mean, nearest};
 pub use text::{list_items, read_text_file};

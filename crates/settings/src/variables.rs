@@ -70,7 +70,45 @@ pub const THROTTLE: Variable = Variable {
     help: "Only count a tiny, frequent function after this many calls (default 100000; 0 for never)",
 };
 
-pub const ALL: &[Variable] = &[INCLUDE, EXCLUDE, RANKS, FILTER, FUNCTIONS, PROGRAM, DEBUG_DIR, THROTTLE];
+pub const RECORD: Variable = Variable {
+    name: "MPINVTX_RECORD",
+    flag: Some("record"),
+    value_name: "MODE",
+    help: "Record a profile, or a trace with its profile: profile, trace or off",
+};
+
+pub const OUTPUT: Variable =
+    Variable { name: "MPINVTX_OUTPUT", flag: Some("output"), value_name: "DIR", help: "The folder to record into" };
+
+pub const LABEL: Variable = Variable {
+    name: "MPINVTX_LABEL",
+    flag: Some("label"),
+    value_name: "TEXT",
+    help: "A name for the run, shown in its reports",
+};
+
+pub const TRACE_LIMIT: Variable = Variable {
+    name: "MPINVTX_TRACE_LIMIT",
+    flag: Some("trace-limit"),
+    value_name: "SIZE",
+    help: "End each process's trace at this size, such as 500M [default: 2G]",
+};
+
+pub const WRAPPERS: Variable = Variable {
+    name: "MPINVTX_WRAPPERS",
+    flag: Some("wrappers"),
+    value_name: "LIST",
+    help: "Functions to step over in call sites: names, globs, `default` or `none`",
+};
+
+pub const DEPTH: Variable = Variable {
+    name: "MPINVTX_DEPTH",
+    flag: Some("depth"),
+    value_name: "N",
+    help: "Frames to keep of each call site, past its wrappers [default: 1]",
+};
+
+pub const ALL: &[Variable] = &[INCLUDE, EXCLUDE, RANKS, FILTER, FUNCTIONS, PROGRAM, DEBUG_DIR, THROTTLE, RECORD, OUTPUT, LABEL, TRACE_LIMIT, WRAPPERS, DEPTH];
 
 impl Variable {
     /// The value, or None when it is unset or blank.

@@ -1,21 +1,33 @@
 //! One module for each command. Each has its `Arguments` and an `execute`.
 
 mod functions;
+mod doctor;
+mod rank;
+mod run;
 mod status;
 
 use std::process::ExitCode;
 
 #[derive(clap::Subcommand)]
 pub enum Command {
+    /// Record a job, and print its report
+    Run(run::Arguments),
     /// Show which call each rank is in, while a job runs or after it died
     Status(status::Arguments),
     /// List the functions of a program that can be traced, and say why others cannot
     Functions(functions::Arguments),
+    /// Say what this machine has, and why a program would give nothing
+    Doctor(doctor::Arguments),
+    #[command(hide = true)]
+    Rank(rank::Arguments),
 }
 
 impl Command {
     pub fn execute(self) -> anyhow::Result<ExitCode> {
         match self {
+            Self::Run(arguments) => run::execute(arguments),
+            Self::Doctor(arguments) => doctor::execute(arguments),
+            Self::Rank(arguments) => rank::execute(arguments),
             Self::Status(arguments) => status::execute(arguments),
             Self::Functions(arguments) => functions::execute(arguments),
         }

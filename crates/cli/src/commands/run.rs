@@ -1,0 +1,176 @@
+//! `mpinvtx run`: records a command, and reports on it.
+
+use std::ffi::OsString;
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+use std::time::{Duration, Instant};
+
+use anyhow::ensure;
+use mpinvtx_format::Moment;
+use mpinvtx_format::read::{Job, Process, Run, process_files};
+use mpinvtx_settings::recording::{Recording, folder_of_job, output_folder};
+use mpinvtx_settings::variables::{OUTPUT, RECORD};
+use mpinvtx_settings::{job_key, launcher_rank};
+
+use crate::input::describe;
+use crate::launch::flags::Flags;
+use crate::launch::{command_line, environment, nsys, process};
+use crate::library;
+
+/// How long rank 0 waits inside a launcher for the other ranks to end.
+const PATIENCE: Duration = Duration::from_secs(10);
+/// A script may launch hundreds of jobs.
+const MOST_REPORTS: usize = 4;
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// Record every call, not only the profile; short for --record trace
+    #[arg(long, conflicts_with = "record")]
+    trace: bool,
+    /// Run each rank under Nsight Systems; nothing else is recorded unless asked for
+    #[arg(long)]
+    nsys: bool,
+    /// The launcher with its arguments, a script, or the program itself
+    #[arg(required = true, trailing_var_arg = true, value_name = "COMMAND")]
+    command: Vec<OsString>,
+    #[command(flatten)]
+    settings: Flags,
+}
+
+pub fn execute(arguments: Arguments) -> anyhow::Result<ExitCode> {
+    let library = library::find()?;
+    // A batch script of Slurm has a rank too, but no step.
+    let inside = launcher_rank().zip(job_key()).filter(|_| !command_line::is_launcher(&arguments.command[0]));
+    let (rank, key) = inside.unzip();
+    let is_reporter = rank.is_none_or(|rank| rank == 0);
+    let is_recording = apply_settings(&arguments)?;
+    environment::preload(&library)?;
+    let folder = choose_folder(key);
+    environment::set(OUTPUT.name, std::path::absolute(&folder)?);
+    environment::send_to_other_nodes()?;
+
+    let mut words = command_line::keep_library(&arguments.command, &library);
+    if arguments.nsys {
+        std::fs::create_dir_all(&folder)?;
+        words = nsys::wrap(&words, &std::path::absolute(&folder)?, rank).inspect_err(|_| remove_if_empty(&folder))?;
+    }
+    if !is_reporter || inside.is_some() && !is_recording {
+        return Ok(process::replace_with(&words));
+    }
+    let earlier = process_files(&folder).unwrap_or_default();
+    let status = process::supervise(&words, if inside.is_some() { libc::SIGKILL } else { libc::SIGTERM });
+    if status.is_ok() {
+        let outcome = Outcome { folder: &folder, earlier, key };
+        // The job's status is handed on even if our stderr is gone.
+        let reported = if is_recording { outcome.report() } else { outcome.name_nsys_reports() };
+        drop(reported.or_else(|error| writeln!(io::stderr(), "mpinvtx: {error:#}")));
+    }
+    remove_if_empty(&folder);
+    Ok(status.map_or_else(|error| process::failed_to_start(&words, &error), process::end_like))
+}
+
+/// Turns the flags into variables, and says whether there is to be a recording.
+fn apply_settings(arguments: &Arguments) -> anyhow::Result<bool> {
+    for (variable, value) in &arguments.settings.0 {
+        // The ranks may start in another folder.
+        let path = std::path::absolute(value).ok().filter(|_| variable.value_name == "FILE");
+        environment::set(variable.name, path.map_or_else(|| value.clone(), OsString::from));
+    }
+    if arguments.trace {
+        environment::set(RECORD.name, "trace");
+    } else if RECORD.raw().is_none() {
+        environment::set(RECORD.name, if arguments.nsys { "off" } else { "profile" });
+    }
+    let mut problems = Vec::new();
+    let recording = Recording::from_environment(&mut problems);
+    ensure!(problems.is_empty(), "{}", problems.join("; "));
+    Ok(recording.is_some())
+}
+
+/// Where the folder cannot be made, the library says so and the job runs on.
+fn choose_folder(key: Option<u64>) -> PathBuf {
+    let is_taken =
+        |folder: &PathBuf| std::fs::create_dir(folder).is_err_and(|e| e.kind() == io::ErrorKind::AlreadyExists);
+    let numbered = || (1..).map(|number| format!("mpinvtx-{number}").into()).find(|folder| !is_taken(folder));
+    output_folder().or_else(|| key.is_none().then(numbered)?).unwrap_or_else(|| folder_of_job(key))
+}
+
+fn remove_if_empty(folder: &Path) {
+    if folder.to_string_lossy().starts_with("mpinvtx-") {
+        drop(std::fs::remove_dir(folder));
+    }
+}
+
+struct Outcome<'a> {
+    folder: &'a Path,
+    /// The files that were there before the command.
+    earlier: Vec<PathBuf>,
+    /// That of our own job, inside a launcher.
+    key: Option<u64>,
+}
+
+impl Outcome<'_> {
+    fn report(&self) -> anyhow::Result<()> {
+        let (mut out, folder) = (io::stderr().lock(), self.folder.display());
+        let Some(run) = self.await_ranks()? else {
+            anyhow::bail!("nothing was recorded in {folder}; `mpinvtx doctor PROGRAM` may say why");
+        };
+        let ours: Vec<_> = (1..).zip(&run.jobs).filter(|(_, job)| self.is_ours(job)).collect();
+        for (number, job) in ours.iter().filter(|(_, job)| job.uses_mpi() || ours.len() == 1).take(MOST_REPORTS) {
+            if run.jobs.len() > 1 {
+                writeln!(out, "\njob {number} of {}: {}", run.jobs.len(), describe(job))?;
+            }
+            job.problems().iter().try_for_each(|problem| writeln!(out, "{problem}"))?;
+        }
+        let others = match run.jobs.len() - ours.len() {
+            0 if ours.len() == 1 => String::new(),
+            0 => format!(", as {} jobs (choose one with --job)", ours.len()),
+            _ => ", beside the earlier run that it already held (choose a job with --job)".into(),
+        };
+        Ok(writeln!(out, "\nmpinvtx: recorded in {folder}{others}")?)
+    }
+
+    /// Inside a launcher, other ranks may have made their files before we looked.
+    fn is_ours(&self, job: &Job) -> bool {
+        let is_new = |process: &Process| self.earlier.binary_search(&process.path).is_err();
+        job.processes.iter().any(|process| is_new(process) || Some(process.identity.job_key) == self.key)
+    }
+
+    fn await_ranks(&self) -> anyhow::Result<Option<Run>> {
+        let started = Instant::now();
+        loop {
+            let files = process_files(self.folder).unwrap_or_default();
+            if files.len() == self.earlier.len() && self.key.is_none() || files.is_empty() {
+                return Ok(None);
+            }
+            let run = Run::open_files(self.folder, &files)?;
+            let mut ours = run.jobs.iter().filter(|job| self.is_ours(job)).peekable();
+            if ours.peek().is_none() {
+                return Ok(None);
+            }
+            if self.key.is_none() || !ours.any(is_about_to_end) || started.elapsed() > PATIENCE {
+                return Ok(Some(run));
+            }
+            std::thread::sleep(started.elapsed() / 2 + Duration::from_millis(10));
+        }
+    }
+
+    fn name_nsys_reports(&self) -> anyhow::Result<()> {
+        let is_report = |path: &Path| path.extension().is_some_and(|extension| extension == nsys::REPORT_EXTENSION);
+        let files = std::fs::read_dir(self.folder).into_iter().flatten().flatten();
+        match files.filter(|file| is_report(&file.path())).count() {
+            0 => anyhow::bail!("nothing was recorded in {}", self.folder.display()),
+            count => {
+                Ok(writeln!(io::stderr(), "mpinvtx: {} holds {count} reports for nsys-ui", self.folder.display())?)
+            }
+        }
+    }
+}
+
+/// Whether waiting may bring more. If rank 0 has failed, the launcher must hear of that at once.
+fn is_about_to_end(job: &Job) -> bool {
+    let has_exited = |process: &Process| process.snapshot(Moment::Exit).is_some();
+    let is_whole = job.missing_ranks().is_empty() || job.rank_selection().is_some();
+    job.process(0).is_none_or(Process::is_finalized) && !(is_whole && job.processes.iter().all(has_exited))
+}

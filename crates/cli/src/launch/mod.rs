@@ -1,0 +1,7 @@
+//! Starts a job with the library in each of its ranks.
+
+pub mod command_line;
+pub mod environment;
+pub mod flags;
+pub mod nsys;
+pub mod process;

@@ -1,0 +1,112 @@
+//! Runs a command in our place: it gets our signals, and we end as it does.
+
+use std::ffi::OsString;
+use std::io;
+use std::mem::MaybeUninit;
+use std::os::unix::process::{CommandExt, ExitStatusExt};
+use std::process::{Command, ExitCode, ExitStatus};
+
+use super::command_line::find_program;
+
+/// What users and schedulers send to a job.
+const HANDED_ON: [i32; 8] = [
+    libc::SIGHUP,
+    libc::SIGINT,
+    libc::SIGQUIT,
+    libc::SIGTERM,
+    libc::SIGUSR1,
+    libc::SIGUSR2,
+    libc::SIGALRM,
+    libc::SIGXCPU,
+];
+
+fn command(words: &[OsString]) -> Command {
+    let mut command = Command::new(find_program(&words[0]).map_or_else(|| words[0].clone(), OsString::from));
+    command.arg0(&words[0]).args(&words[1..]);
+    command
+}
+
+/// Says why a command did not start, and gives the status that a shell would.
+pub fn failed_to_start(words: &[OsString], error: &io::Error) -> ExitCode {
+    eprintln!("mpinvtx: cannot run {}: {error}", words[0].display());
+    ExitCode::from(if error.kind() == io::ErrorKind::NotFound { 127 } else { 126 })
+}
+
+/// Becomes the command. It returns only if that fails.
+pub fn replace_with(words: &[OsString]) -> ExitCode {
+    failed_to_start(words, &command(words).exec())
+}
+
+fn change_mask(how: i32, signals: &libc::sigset_t) -> libc::sigset_t {
+    let mut before = MaybeUninit::zeroed();
+    // SAFETY: both pointers are to sets, and a set of zeros is valid.
+    unsafe {
+        libc::sigprocmask(how, signals, before.as_mut_ptr());
+        before.assume_init()
+    }
+}
+
+fn set_of(signals: impl IntoIterator<Item = i32>) -> libc::sigset_t {
+    let mut set = MaybeUninit::uninit();
+    // SAFETY: `sigemptyset` initialises the set.
+    unsafe {
+        libc::sigemptyset(set.as_mut_ptr());
+        signals.into_iter().for_each(|signal| _ = libc::sigaddset(set.as_mut_ptr(), signal));
+        set.assume_init()
+    }
+}
+
+fn restore_default(signal: i32) {
+    // SAFETY: no handler of ours is involved.
+    unsafe { libc::signal(signal, libc::SIG_DFL) };
+}
+
+/// Runs the command to its end. It gets `orphan_signal` if we are killed first.
+pub fn supervise(words: &[OsString], orphan_signal: i32) -> io::Result<ExitStatus> {
+    let awaited = set_of(HANDED_ON.into_iter().chain([libc::SIGCHLD]));
+    restore_default(libc::SIGCHLD);
+    let mask = change_mask(libc::SIG_BLOCK, &awaited);
+    let mut command = command(words);
+    // SAFETY: the closure makes only system calls, which are safe after a fork.
+    unsafe {
+        command.pre_exec(move || {
+            change_mask(libc::SIG_SETMASK, &mask);
+            libc::prctl(libc::PR_SET_PDEATHSIG, orphan_signal as libc::c_ulong);
+            Ok(())
+        })
+    };
+    let mut child = command.spawn()?;
+    loop {
+        if let Some(status) = child.try_wait()? {
+            // A signal that was meant for the job must not cost the report, but a later one may end it.
+            let now = libc::timespec { tv_sec: 0, tv_nsec: 0 };
+            // SAFETY: the set and the time are valid, and the information may be null.
+            while unsafe { libc::sigtimedwait(&awaited, std::ptr::null_mut(), &now) } > 0 {}
+            change_mask(libc::SIG_SETMASK, &mask);
+            return Ok(status);
+        }
+        let mut information = MaybeUninit::<libc::siginfo_t>::zeroed();
+        // SAFETY: the pointers are valid, and the child has not been reaped, so the id is still its own.
+        unsafe {
+            let signal = libc::sigwaitinfo(&awaited, information.as_mut_ptr());
+            // The terminal has sent its signal to the child too, and a second Ctrl-C makes mpirun skip its clean-up.
+            let is_from_keyboard =
+                matches!(signal, libc::SIGINT | libc::SIGQUIT) && information.assume_init().si_code == libc::SI_KERNEL;
+            if HANDED_ON.contains(&signal) && !is_from_keyboard {
+                libc::kill(child.id() as i32, signal);
+            }
+        }
+    }
+}
+
+/// Dies of the same signal, or gives the same code.
+pub fn end_like(status: ExitStatus) -> ExitCode {
+    let Some(signal) = status.signal() else { return ExitCode::from(status.code().unwrap_or(1) as u8) };
+    restore_default(signal);
+    // SAFETY: the pointer is to a valid limit. Our core would overwrite the program's.
+    unsafe {
+        libc::setrlimit(libc::RLIMIT_CORE, &libc::rlimit { rlim_cur: 0, rlim_max: 0 });
+        libc::raise(signal);
+    }
+    ExitCode::from(128 + signal as u8)
+}

@@ -1,0 +1,142 @@
+//! Finds ranks that wait for each other.
+//!
+//! A wait on several requests does not show which have finished, so a rank counts as stuck only if everyone who could
+//! free it is stuck. That may miss a deadlock, and does not invent one.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::rc::Rc;
+
+use mpinvtx_format::RecordKind::{Collective, Post, Probe, Send};
+use mpinvtx_format::read::Awaited;
+use mpinvtx_format::{Name, Ranks};
+
+use super::Standing;
+
+/// A shorter wait is how any running job looks.
+const LONG_SECONDS: f64 = 0.5;
+
+/// Nobody leaves these before everybody has entered.
+const SYNCHRONISING: [&str; 5] =
+    ["MPI_Barrier", "MPI_Allreduce", "MPI_Allgather", "MPI_Alltoall", "MPI_Reduce_scatter_block"];
+
+/// The threads of each rank.
+pub struct Waits<'a> {
+    pub ranks: BTreeMap<u32, Vec<Standing<'a>>>,
+    /// By communicator and call, as thousands of ranks may ask the same.
+    absent: HashMap<(u64, Option<&'a Name>), Rc<Vec<u32>>>,
+}
+
+/// One rank's way out: any of these ranks can free it, or with `all`, it needs every one.
+struct Need {
+    ranks: Vec<Rc<Vec<u32>>>,
+    all: bool,
+}
+
+impl Need {
+    fn ranks(&self) -> impl Iterator<Item = u32> {
+        self.ranks.iter().flat_map(|ranks| ranks.iter().copied())
+    }
+}
+
+impl<'a> Waits<'a> {
+    pub fn new(ranks: BTreeMap<u32, Vec<Standing<'a>>>) -> Self {
+        let mut waits = Self { ranks, absent: HashMap::new() };
+        let mut absent = HashMap::new();
+        for standing in waits.ranks.values().flatten() {
+            for awaited in standing.awaited().iter().filter(|awaited| awaited.kind == Collective) {
+                let key = (awaited.comm, standing.call());
+                if let Some(members) = (!absent.contains_key(&key)).then(|| members(standing, awaited.comm)).flatten() {
+                    let has_joined = |rank| waits.threads(rank).iter().any(|it| it.has_joined(standing, awaited.comm));
+                    absent.insert(key, Rc::new(members.into_iter().filter(|&rank| !has_joined(rank)).collect()));
+                }
+            }
+        }
+        waits.absent = absent;
+        waits
+    }
+
+    fn threads(&self, rank: u32) -> &[Standing<'a>] {
+        self.ranks.get(&rank).map_or(&[], Vec::as_slice)
+    }
+
+    /// The members that are not in this collective. None where the communicator is unknown.
+    pub fn absent(&self, standing: &Standing<'a>, awaited: &Awaited) -> Option<Rc<Vec<u32>>> {
+        self.absent.get(&(awaited.comm, standing.call())).cloned()
+    }
+
+    /// Whether the peer is at the other end of this very message, so that it is under way or done.
+    fn is_answered(&self, rank: u32, ours: &Awaited) -> bool {
+        let fits = |send: &Awaited, from: u32, receive: &Awaited| {
+            let is_receive = matches!(receive.kind, Post | Probe) && receive.comm == send.comm;
+            let accepts = |wanted: i32, actual: i32| wanted < 0 || wanted == actual;
+            send.kind == Send && is_receive && accepts(receive.peer, from as i32) && accepts(receive.tag, send.tag)
+        };
+        let peer = ours.peer as u32;
+        let mut theirs = self.threads(peer).iter().flat_map(Standing::awaited);
+        theirs.any(|theirs| fits(ours, rank, theirs) || theirs.peer == rank as i32 && fits(theirs, peer, ours))
+    }
+
+    /// None for a rank that may go on by itself, or of which we know too little.
+    fn need(&self, rank: u32) -> Option<Need> {
+        let threads = self.threads(rank);
+        let mut ranks = Vec::new();
+        for standing in threads {
+            if standing.seconds < LONG_SECONDS || standing.more_awaited() > 0 {
+                return None;
+            }
+            let before = ranks.len();
+            for awaited in standing.awaited() {
+                match (awaited.kind, u32::try_from(awaited.peer)) {
+                    (Collective, _) => ranks.push(self.absent(standing, awaited).filter(|absent| !absent.is_empty())?),
+                    (Send | Post | Probe, Ok(_)) if self.is_answered(rank, awaited) => {}
+                    (Send | Post | Probe, Ok(peer)) => ranks.push(Rc::new(vec![peer])),
+                    (Post | Probe, Err(_)) => {
+                        let others = members(standing, awaited.comm)?.into_iter().filter(|&other| other != rank);
+                        ranks.push(Rc::new(others.collect()));
+                    }
+                    _ => return None,
+                }
+            }
+            if ranks.len() == before {
+                return None;
+            }
+        }
+        let all = matches!(threads, [only] if only.call().is_some_and(|name| SYNCHRONISING.contains(&&*name.text)));
+        Some(Need { ranks, all }).filter(|need| need.ranks().next().is_some())
+    }
+
+    /// Ranks of which each waits for the next, and the last for the first. `finished` ranks will answer nobody.
+    pub fn cycle(&self, finished: &BTreeSet<u32>) -> Option<Vec<u32>> {
+        let mut stuck: BTreeMap<u32, Need> = self
+            .ranks
+            .keys()
+            .filter(|rank| !finished.contains(rank))
+            .filter_map(|&rank| Some((rank, self.need(rank)?)))
+            .collect();
+        loop {
+            let is_stuck = |rank| stuck.contains_key(&rank) || finished.contains(&rank);
+            let stays = |need: &Need| if need.all { need.ranks().any(is_stuck) } else { need.ranks().all(is_stuck) };
+            let freed: Vec<u32> = stuck.iter().filter(|(_, need)| !stays(need)).map(|(&rank, _)| rank).collect();
+            if freed.is_empty() {
+                break;
+            }
+            freed.iter().for_each(|rank| drop(stuck.remove(rank)));
+        }
+        let mut visited = BTreeSet::new();
+        stuck.keys().find_map(|&start| {
+            let mut path = Vec::new();
+            let mut rank = start;
+            while visited.insert(rank) {
+                path.push(rank);
+                rank = stuck[&rank].ranks().find(|next| stuck.contains_key(next))?;
+            }
+            path.iter().position(|&earlier| earlier == rank).map(|first| path.split_off(first))
+        })
+    }
+}
+
+/// None where the communicator is unknown, or reaches into another world.
+fn members(standing: &Standing, comm: u64) -> Option<Vec<u32>> {
+    let communicator = standing.process.communicator(comm)?;
+    [communicator.members, communicator.remote].iter().flat_map(Ranks::iter).map(|rank| rank.try_into().ok()).collect()
+}

@@ -1,0 +1,81 @@
+//! Where each rank of a job stands at its last sign of life, and whom it waits for.
+
+pub mod deadlock;
+mod life;
+
+pub use life::Life;
+use mpinvtx_format::read::{Awaited, Process, Row, Thread};
+use mpinvtx_format::{Kind, Name, RecordKind};
+
+/// What one thread is doing.
+pub struct Standing<'a> {
+    pub process: &'a Process,
+    pub thread: usize,
+    pub activity: Activity<'a>,
+    pub seconds: f64,
+    /// The open markers and functions, outermost first.
+    pub regions: Vec<&'a str>,
+}
+
+#[derive(Clone, Copy)]
+pub enum Activity<'a> {
+    InCall(&'a Row),
+    Polling(&'a Row),
+    /// With the MPI call that it left last.
+    Outside(Option<&'a Row>),
+}
+
+/// The main thread first, and then the others that have used MPI.
+pub fn standings(process: &Process) -> Vec<Standing<'_>> {
+    let mut all: Vec<_> = (0..process.threads.len()).map(|thread| Standing::new(process, thread)).collect();
+    all.retain(|it| it.thread == process.main_thread() || !matches!(it.activity, Activity::Outside(None)));
+    all.sort_by_key(|it| it.thread != process.main_thread());
+    all
+}
+
+impl<'a> Standing<'a> {
+    fn new(process: &'a Process, number: usize) -> Self {
+        let (thread, now) = (&process.threads[number], process.last_ticks());
+        let is_mpi = |row: &&Row| process.site_name(row.site).kind == Kind::Mpi;
+        let (calls, regions): (Vec<_>, Vec<_>) = thread.open_rows().into_iter().partition(is_mpi);
+        let last = thread.rows.iter().filter(is_mpi).max_by_key(|row| row.last);
+        // A fold stays open until the next event, so its last poll may be long past.
+        let is_polling = |row: &Row| row.polls.since.is_some() && process.clock.seconds(now - row.last) < 0.1;
+        let (activity, since) = match (calls.last(), last) {
+            (Some(row), _) => (Activity::InCall(row), row.open_since),
+            (None, Some(row)) if is_polling(row) => (Activity::Polling(row), row.polls.since),
+            (None, last) => (Activity::Outside(last), last.map(|row| row.last)),
+        };
+        let seconds = process.clock.seconds(now.saturating_sub(since.unwrap_or(process.window().start)));
+        let regions = regions.into_iter().map(|row| process.site_name(row.site).text.as_str()).collect();
+        Self { process, thread: number, activity, seconds, regions }
+    }
+
+    /// The MPI function that it is in.
+    pub fn call(&self) -> Option<&'a Name> {
+        match self.activity {
+            Activity::InCall(row) => Some(self.process.site_name(row.site)),
+            _ => None,
+        }
+    }
+
+    fn state(&self) -> &'a Thread {
+        &self.process.threads[self.thread]
+    }
+
+    pub fn awaited(&self) -> &'a [Awaited] {
+        if self.call().is_some() { &self.state().awaited } else { &[] }
+    }
+
+    /// How many more things it waits for than were recorded.
+    pub fn more_awaited(&self) -> u64 {
+        self.state().more_awaited
+    }
+
+    /// Whether this thread is in the same collective as `other`, or waits for a request that may be.
+    fn has_joined(&self, other: &Standing, comm: u64) -> bool {
+        let is_wait = |it: &Standing| it.call().is_some_and(|name| name.group == mpinvtx_format::Group::Wait);
+        let is_on_comm = |awaited: &Awaited| awaited.kind == RecordKind::Collective && awaited.comm == comm;
+        self.awaited().iter().any(is_on_comm) && (self.call() == other.call() || is_wait(self) && is_wait(other))
+    }
+}

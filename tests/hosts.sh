@@ -1,0 +1,33 @@
+#!/bin/sh
+# Runs a command on the first of three hosts, which exist only in namespaces of their own.
+#   hosts.sh COMMAND...            sets them up: 10.77.0.1 is this one, and .2 and .3 are remote
+#   hosts.sh [-x] 10.77.0.N WORDS  stands in for ssh: as there, the environment does not come along
+set -eu
+case $1 in
+-x | -q) shift && exec "$0" "$@" ;;
+10.77.0.*)
+    number=${1##*.}
+    shift
+    exec ip netns exec "host$number" unshare --uts --time --fork --monotonic "${number}000" \
+        env -i PATH="$PATH" HOME="$HOME" CLOCK_AHEAD_SECONDS=$((5 * (number - 1))) \
+        sh -c "hostname host$number; $*"
+    ;;
+--inside)
+    shift
+    mount -t tmpfs none /run
+    hostname host1
+    ip link set lo up
+    ip link add hub type bridge
+    ip address add 10.77.0.1/24 dev hub
+    ip link set hub up
+    for number in 2 3; do
+        ip netns add "host$number"
+        ip link add "port$number" master hub up type veth peer name hub netns "host$number"
+        ip -n "host$number" address add "10.77.0.$number/24" dev hub
+        ip -n "host$number" link set hub up
+        ip -n "host$number" link set lo up
+    done
+    exec "$@"
+    ;;
+*) exec unshare --map-root-user --net --mount --uts "$0" --inside "$@" ;;
+esac
