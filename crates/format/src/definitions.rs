@@ -182,13 +182,16 @@ impl Site {
 }
 
 wire_struct! {
+    /// One process's place in a communicator. The places of all ranks give its members.
     pub struct Communicator {
         /// The same on all members. 0 is the world and 1 is self, which need no definition.
         pub id: u64,
-        /// World ranks in the communicator's order; negative for a process of another world.
-        pub members: Ranks,
-        /// The other side of an intercommunicator.
-        pub remote: Ranks,
+        pub rank: u32,
+        pub size: u32,
+        /// For an intercommunicator.
+        pub remote_size: Option<u32>,
+        /// The world rank of the local group's rank 0, which tells the two sides of an intercommunicator apart.
+        pub leader: i32,
     }
 }
 

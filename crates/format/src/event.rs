@@ -5,6 +5,8 @@ use crate::wire::wire_enum;
 
 /// A peer or tag that does not apply, is a wildcard, or lies in another world. Any negative number means this.
 pub const NO_PEER: i32 = -1;
+/// The communicator of a record that has none.
+pub const NO_COMM: u64 = u64::MAX;
 
 wire_enum! {
     pub enum RecordKind {
@@ -15,15 +17,20 @@ wire_enum! {
         /// A message has arrived.
         Receive = 3,
         Probe = 4,
-        /// A collective starts. The peer is its root.
+        /// A collective that moves data starts. The peer is its root.
         Collective = 5,
         /// A one-sided operation, at its origin.
         Remote = 6,
         /// File bytes: `sent` were written and `received` were read.
         File = 7,
-        /// A request other than a receive has completed.
+        /// A request has completed whose bytes were booked at its start. They are repeated here.
         Done = 8,
+        /// A request was cancelled, or has failed.
         Cancelled = 9,
+        /// A collective that moves no data starts: a barrier, or making a communicator, window or file.
+        Barrier = 10,
+        /// A call on a communicator or window that books nothing and needs no matching.
+        Sync = 11,
     }
 }
 
@@ -98,13 +105,19 @@ pub enum Event {
         site: SiteId,
         ticks: u64,
     },
-    /// Belongs to the innermost open range if that is an MPI or I/O call, else to a call that was excluded or paused.
+    /// Belongs to the innermost open range, unless it follows `Unranged`.
     Record(Record),
+    /// The next record is of a call that was excluded or paused. It serves for matching, and is not in the profile.
+    Unranged {
+        name: NameId,
+        ticks: u64,
+    },
     Leave {
         site: SiteId,
         start: u64,
         ticks: u64,
     },
+    /// It comes when it ends. A loop that polls in several places gives folds whose spans overlap.
     Polls {
         site: SiteId,
         fold: Fold,

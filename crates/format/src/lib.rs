@@ -17,6 +17,6 @@ pub use definitions::{
     Communicator, Frame, Group, Identity, Kind, Module, ModuleId, Moment, Name, NameId, Note, NoteKind, Site, SiteId,
     Snapshot, World,
 };
-pub use event::{Event, Fold, NO_PEER, Record, RecordKind, Table, Value};
+pub use event::{Event, Fold, NO_COMM, NO_PEER, Record, RecordKind, Table, Value};
 pub use frame::VERSION;
 pub use ranks::Ranks;

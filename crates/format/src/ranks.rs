@@ -37,11 +37,6 @@ impl Ranks {
     pub fn iter(&self) -> impl Iterator<Item = i32> + '_ {
         self.0.iter().flat_map(|stretch| (0..stretch.count).map(|index| stretch.at(index)))
     }
-
-    /// The numbers from 0 to `count - 1`.
-    pub fn below(count: u32) -> Self {
-        Self(vec![Stretch { first: 0, step: 1, count }])
-    }
 }
 
 wire_as!(Ranks, Vec<Stretch>, |ranks| ranks.0.clone(), |stretches| {

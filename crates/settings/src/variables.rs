@@ -108,7 +108,22 @@ pub const DEPTH: Variable = Variable {
     help: "Frames to keep of each call site, past its wrappers [default: 1]",
 };
 
-pub const ALL: &[Variable] = &[INCLUDE, EXCLUDE, RANKS, FILTER, FUNCTIONS, PROGRAM, DEBUG_DIR, THROTTLE, RECORD, OUTPUT, LABEL, TRACE_LIMIT, WRAPPERS, DEPTH];
+pub const ALL: &[Variable] = &[
+    INCLUDE,
+    EXCLUDE,
+    RANKS,
+    FILTER,
+    FUNCTIONS,
+    PROGRAM,
+    DEBUG_DIR,
+    THROTTLE,
+    RECORD,
+    OUTPUT,
+    LABEL,
+    TRACE_LIMIT,
+    WRAPPERS,
+    DEPTH,
+];
 
 impl Variable {
     /// The value, or None when it is unset or blank.

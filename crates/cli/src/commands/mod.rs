@@ -1,7 +1,7 @@
 //! One module for each command. Each has its `Arguments` and an `execute`.
 
-mod functions;
 mod doctor;
+mod functions;
 mod rank;
 mod run;
 mod status;

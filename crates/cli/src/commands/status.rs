@@ -9,7 +9,7 @@ use mpinvtx_format::{Ranks, RecordKind};
 
 use crate::input::{Input, describe};
 use crate::standing::deadlock::Waits;
-use crate::standing::{Activity, Life, Standing, standings};
+use crate::standing::{Activity, Life, Standing};
 
 /// Lines under one group of ranks, and items in one line.
 const MOST_DETAILS: usize = 8;
@@ -43,7 +43,7 @@ fn write_status(job: &Job, out: &mut dyn Write) -> std::io::Result<()> {
     };
     writeln!(out, "{}: {summary}", describe(job))?;
 
-    let waits = Waits::new(job.processes.iter().map(|process| (process.rank(), standings(process))).collect());
+    let waits = Waits::new(job);
     let mut groups: BTreeMap<(String, String), Group> = BTreeMap::new();
     for (&rank, threads) in &waits.ranks {
         let is_shown = |(index, it): &(usize, &Standing)| *index == 0 || !matches!(it.activity, Activity::Outside(_));
@@ -113,7 +113,7 @@ fn describe_waits<'a>(waits: &Waits<'a>, standing: &Standing<'a>) -> Option<Stri
         match awaited.kind {
             RecordKind::Send => Some(format!("{peer} to receive ({tag})")),
             RecordKind::Post | RecordKind::Probe => Some(format!("{peer} to send ({tag})")),
-            RecordKind::Collective => {
+            RecordKind::Collective | RecordKind::Barrier => {
                 let absent = waits.absent(standing, awaited).filter(|absent| !absent.is_empty())?;
                 Some(format!("{} to join", name_ranks(absent.iter().copied())))
             }

@@ -6,11 +6,11 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::rc::Rc;
 
-use mpinvtx_format::RecordKind::{Collective, Post, Probe, Send};
-use mpinvtx_format::read::Awaited;
-use mpinvtx_format::{Name, Ranks};
+use mpinvtx_format::Name;
+use mpinvtx_format::RecordKind::{Barrier, Collective, Post, Probe, Send};
+use mpinvtx_format::read::{Awaited, Job};
 
-use super::Standing;
+use super::{Standing, is_collective, standings};
 
 /// A shorter wait is how any running job looks.
 const LONG_SECONDS: f64 = 0.5;
@@ -22,6 +22,8 @@ const SYNCHRONISING: [&str; 5] =
 /// The threads of each rank.
 pub struct Waits<'a> {
     pub ranks: BTreeMap<u32, Vec<Standing<'a>>>,
+    /// By communicator. None where they are unknown.
+    members: HashMap<u64, Option<Rc<Vec<u32>>>>,
     /// By communicator and call, as thousands of ranks may ask the same.
     absent: HashMap<(u64, Option<&'a Name>), Rc<Vec<u32>>>,
 }
@@ -39,19 +41,22 @@ impl Need {
 }
 
 impl<'a> Waits<'a> {
-    pub fn new(ranks: BTreeMap<u32, Vec<Standing<'a>>>) -> Self {
-        let mut waits = Self { ranks, absent: HashMap::new() };
-        let mut absent = HashMap::new();
+    pub fn new(job: &'a Job) -> Self {
+        let ranks = job.processes.iter().map(|process| (process.rank(), standings(process))).collect();
+        let mut waits = Self { ranks, members: HashMap::new(), absent: HashMap::new() };
+        let (mut members, mut absent) = (HashMap::new(), HashMap::new());
         for standing in waits.ranks.values().flatten() {
-            for awaited in standing.awaited().iter().filter(|awaited| awaited.kind == Collective) {
-                let key = (awaited.comm, standing.call());
-                if let Some(members) = (!absent.contains_key(&key)).then(|| members(standing, awaited.comm)).flatten() {
-                    let has_joined = |rank| waits.threads(rank).iter().any(|it| it.has_joined(standing, awaited.comm));
-                    absent.insert(key, Rc::new(members.into_iter().filter(|&rank| !has_joined(rank)).collect()));
+            for awaited in standing.awaited() {
+                let comm = awaited.comm;
+                let members = members.entry(comm).or_insert_with(|| job.members(comm).map(Rc::new));
+                if let Some(members) = members.as_ref().filter(|_| is_collective(awaited)) {
+                    let is_absent = |rank: &u32| !waits.threads(*rank).iter().any(|it| it.has_joined(standing, comm));
+                    let find = || Rc::new(members.iter().copied().filter(is_absent).collect());
+                    absent.entry((comm, standing.call())).or_insert_with(find);
                 }
             }
         }
-        waits.absent = absent;
+        (waits.members, waits.absent) = (members, absent);
         waits
     }
 
@@ -87,12 +92,13 @@ impl<'a> Waits<'a> {
             let before = ranks.len();
             for awaited in standing.awaited() {
                 match (awaited.kind, u32::try_from(awaited.peer)) {
-                    (Collective, _) => ranks.push(self.absent(standing, awaited).filter(|absent| !absent.is_empty())?),
+                    (Collective | Barrier, _) => {
+                        ranks.push(self.absent(standing, awaited).filter(|absent| !absent.is_empty())?)
+                    }
                     (Send | Post | Probe, Ok(_)) if self.is_answered(rank, awaited) => {}
                     (Send | Post | Probe, Ok(peer)) => ranks.push(Rc::new(vec![peer])),
                     (Post | Probe, Err(_)) => {
-                        let others = members(standing, awaited.comm)?.into_iter().filter(|&other| other != rank);
-                        ranks.push(Rc::new(others.collect()));
+                        ranks.push(self.members.get(&awaited.comm)?.clone()?);
                     }
                     _ => return None,
                 }
@@ -128,15 +134,13 @@ impl<'a> Waits<'a> {
             let mut rank = start;
             while visited.insert(rank) {
                 path.push(rank);
-                rank = stuck[&rank].ranks().find(|next| stuck.contains_key(next))?;
+                rank = {
+                    // A wildcard also lists the rank itself.
+                    let next = || stuck[&rank].ranks().filter(|next| stuck.contains_key(next));
+                    next().find(|&next| next != rank).or_else(|| stuck[&rank].ranks().eq([rank]).then_some(rank))?
+                };
             }
             path.iter().position(|&earlier| earlier == rank).map(|first| path.split_off(first))
         })
     }
-}
-
-/// None where the communicator is unknown, or reaches into another world.
-fn members(standing: &Standing, comm: u64) -> Option<Vec<u32>> {
-    let communicator = standing.process.communicator(comm)?;
-    [communicator.members, communicator.remote].iter().flat_map(Ranks::iter).map(|rank| rank.try_into().ok()).collect()
 }

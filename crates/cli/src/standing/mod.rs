@@ -26,11 +26,15 @@ pub enum Activity<'a> {
 }
 
 /// The main thread first, and then the others that have used MPI.
-pub fn standings(process: &Process) -> Vec<Standing<'_>> {
+fn standings(process: &Process) -> Vec<Standing<'_>> {
     let mut all: Vec<_> = (0..process.threads.len()).map(|thread| Standing::new(process, thread)).collect();
     all.retain(|it| it.thread == process.main_thread() || !matches!(it.activity, Activity::Outside(None)));
     all.sort_by_key(|it| it.thread != process.main_thread());
     all
+}
+
+pub fn is_collective(awaited: &Awaited) -> bool {
+    matches!(awaited.kind, RecordKind::Collective | RecordKind::Barrier)
 }
 
 impl<'a> Standing<'a> {
@@ -75,7 +79,7 @@ impl<'a> Standing<'a> {
     /// Whether this thread is in the same collective as `other`, or waits for a request that may be.
     fn has_joined(&self, other: &Standing, comm: u64) -> bool {
         let is_wait = |it: &Standing| it.call().is_some_and(|name| name.group == mpinvtx_format::Group::Wait);
-        let is_on_comm = |awaited: &Awaited| awaited.kind == RecordKind::Collective && awaited.comm == comm;
+        let is_on_comm = |awaited: &Awaited| is_collective(awaited) && awaited.comm == comm;
         self.awaited().iter().any(is_on_comm) && (self.call() == other.call() || is_wait(self) && is_wait(other))
     }
 }

@@ -20,6 +20,20 @@ impl Job {
         self.processes.binary_search_by_key(&rank, Process::rank).ok().map(|index| &self.processes[index])
     }
 
+    /// The world ranks in a communicator, in its order; for an intercommunicator, one side and then the other.
+    /// None unless every member recorded its place. Self, whose id is 1, has no answer here.
+    pub fn members(&self, id: u64) -> Option<Vec<u32>> {
+        if id == 0 {
+            return Some((0..self.size).collect());
+        }
+        let place = |process: &Process| Some((process.communicators.get(&id)?.clone(), process.rank()));
+        let mut places: Vec<_> = self.processes.iter().filter_map(place).collect();
+        places.sort_by_key(|(place, _)| (place.leader, place.rank));
+        let (first, _) = places.first()?;
+        let is_whole = places.len() as u64 == u64::from(first.size) + u64::from(first.remote_size.unwrap_or(0));
+        is_whole.then(|| places.iter().map(|&(_, rank)| rank).collect())
+    }
+
     /// The ranks with no file, whether it is lost or they were not selected.
     pub fn missing_ranks(&self) -> Ranks {
         (0..self.size).filter(|&rank| self.process(rank).is_none()).map(|rank| rank as i32).collect()

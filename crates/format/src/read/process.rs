@@ -11,7 +11,6 @@ use super::profile::{Counter, Tally, Thread};
 use crate::definitions::{
     Communicator, Identity, Kind, Module, ModuleId, Moment, Name, NameId, Note, NoteKind, Site, SiteId, Snapshot, World,
 };
-use crate::ranks::Ranks;
 
 pub(super) static UNKNOWN_NAME: LazyLock<Name> = LazyLock::new(|| Name::new("(unknown)", Kind::Other));
 pub(super) static UNKNOWN_SITE: Site = Site { name: NameId(u32::MAX), frames: Vec::new(), wrappers: 0 };
@@ -68,12 +67,12 @@ impl Process {
 
     /// Also knows the world and self. A profile holds only the first thousand others.
     pub fn communicator(&self, id: u64) -> Option<Communicator> {
-        let members = match id {
-            0 => Ranks::below(self.world.as_ref()?.size),
-            1 => [self.rank() as i32].into_iter().collect(),
+        let (rank, size, leader) = match id {
+            0 => (self.rank(), self.world.as_ref()?.size, 0),
+            1 => (0, 1, self.rank() as i32),
             _ => return self.communicators.get(&id).cloned(),
         };
-        Some(Communicator { id, members, remote: Ranks::default() })
+        Some(Communicator { id, rank, size, remote_size: None, leader })
     }
 
     pub fn snapshot(&self, moment: Moment) -> Option<&Snapshot> {

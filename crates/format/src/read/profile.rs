@@ -213,7 +213,7 @@ impl Thread {
         self.awaited = entries
             .map(|&[what, whom]| Awaited {
                 kind: RecordKind::from_code(what & 0xff),
-                comm: what >> 8,
+                comm: (what as i64 >> 8) as u64,
                 peer: (whom >> 32) as i32,
                 tag: whom as i32,
             })

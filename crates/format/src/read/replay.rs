@@ -31,8 +31,8 @@ pub(super) fn rebuild_profile(process: &mut Process) -> Option<()> {
     Some(())
 }
 
-fn replay(events: impl Iterator<Item = Event>, thread: &mut ThreadWriter) {
-    for event in events {
+fn replay(mut events: impl Iterator<Item = Event>, thread: &mut ThreadWriter) {
+    while let Some(event) = events.next() {
         match event {
             Event::Enter { site, ticks } => thread.enter(site, ticks),
             Event::Record(record) => thread.record(&record),
@@ -41,6 +41,7 @@ fn replay(events: impl Iterator<Item = Event>, thread: &mut ThreadWriter) {
             Event::Mark { site, ticks } => thread.mark(site, ticks),
             Event::Overlapping { site, start, ticks } => thread.overlapping(site, start, ticks),
             Event::Counter { name, ticks, value } => thread.counter(name, ticks, value),
+            Event::Unranged { .. } => _ = events.next(),
             Event::Number(_) | Event::Paused { .. } => {}
             // What follows could not be put under the right ranges.
             Event::Gap => return,

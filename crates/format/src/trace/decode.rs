@@ -140,6 +140,7 @@ impl Decoder {
                 Event::Counter { name: NameId(first as u32), ticks, value: Value::from_bits(second != 0, third) }
             }
             extra::NUMBER => Event::Number(Value::from_bits(first != 0, second)),
+            extra::UNRANGED => Event::Unranged { name: NameId(first as u32), ticks },
             extra::PAUSED => Event::Paused { paused: first != 0, ticks },
             _ => return Some(Step::Skipped),
         }))

@@ -29,6 +29,7 @@ pub(crate) mod extra {
     pub const COUNTER: u64 = 4;
     pub const NUMBER: u64 = 5;
     pub const PAUSED: u64 = 6;
+    pub const UNRANGED: u64 = 7;
     pub const MOST_NUMBERS: usize = 16;
 }
 

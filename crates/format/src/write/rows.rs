@@ -36,7 +36,7 @@ pub(super) struct Node {
     pub site: SiteId,
     pub parent: u32,
     name: NameId,
-    pub kind: Kind,
+    kind: Kind,
     pub flags: u8,
     /// The key and block of the sizes that it booked last.
     pub sizes: (u64, Option<Cell>),

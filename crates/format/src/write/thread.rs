@@ -6,13 +6,14 @@ use super::memory::{Block, Cell};
 use super::process::ProcessWriter;
 use super::rows::{Place, RowId, Rows};
 use crate::block::{Head, peer, polls, row, sizes, waits};
-use crate::definitions::{Kind, NameId, SiteId};
+use crate::definitions::{NameId, SiteId};
 use crate::event::{Fold, Record, RecordKind, Value};
 use crate::ranks::Ranks;
 use crate::trace::encode::Encoder;
 use crate::trace::extra;
 
-/// The fold that is running, and its row's figures before it.
+/// A fold that is running, and what its row has been given of it.
+#[derive(Clone, Copy)]
 struct Polling {
     cell: Cell,
     site: SiteId,
@@ -23,7 +24,7 @@ struct Polling {
 pub struct ThreadWriter {
     rows: Rows,
     encoder: Option<Encoder>,
-    polling: Option<Polling>,
+    polling: Vec<Polling>,
     waits: Block,
     sizes: FxHashMap<u64, Cell>,
     /// By world rank.
@@ -38,7 +39,8 @@ impl ThreadWriter {
         let waits = process.lock().allocate(Head::new(waits::KIND, number, waits::UNITS), 0)?;
         let rows = Rows::new(process.lock().allocate(Head::new(0, number, 1), 0)?.first_unit());
         let (sizes, peers) = Default::default();
-        let mut writer = Self { rows, encoder: None, polling: None, waits, sizes, peers, chunks: 0, number, process };
+        let mut writer =
+            Self { rows, encoder: None, polling: Vec::new(), waits, sizes, peers, chunks: 0, number, process };
         writer.resume();
         Some(writer)
     }
@@ -129,7 +131,19 @@ impl ThreadWriter {
         self.trace(|encoder| encoder.leave(ticks));
     }
 
-    /// The profile takes it only inside an MPI or I/O call. The trace always does.
+    /// Says that the range just entered goes on from an earlier piece, so that it is counted once.
+    pub fn continued(&mut self) {
+        let cell = self.rows.nodes[self.rows.current as usize].cell;
+        cell.set(row::CALLS, cell.get(row::CALLS).saturating_sub(1));
+    }
+
+    /// A record of a call that has no range. Only the trace takes it.
+    pub fn unranged(&mut self, name: NameId, ticks: u64, record: &Record) {
+        self.extra(extra::UNRANGED, Some(ticks), &[name.0.into()]);
+        self.trace(|encoder| encoder.record(record));
+    }
+
+    /// A record of the innermost open range.
     #[inline(always)]
     pub fn record(&mut self, record: &Record) {
         use RecordKind::{Collective, File, Receive, Remote, Send};
@@ -167,10 +181,7 @@ impl ThreadWriter {
 
     #[inline(never)]
     fn size_cell(&mut self, key: u64) -> Option<Cell> {
-        let current = self.rows.current as usize;
-        if !matches!(self.rows.nodes[current].kind, Kind::Mpi | Kind::Io) {
-            return None;
-        }
+        let current = Some(self.rows.current as usize).filter(|&current| current != 0)?;
         let cell = self.sizes.get(&key).copied().or_else(|| {
             let cell = self.cell(sizes::KIND, key)?;
             Some(*self.sizes.entry(key).or_insert(cell))
@@ -189,7 +200,7 @@ impl ThreadWriter {
         self.peers[rank]
     }
 
-    /// Says what the open call, or the running fold, waits for. It is forgotten when that ends.
+    /// Says what the open call waits for. It is forgotten when that ends.
     #[inline(always)]
     pub fn awaits(&mut self, record: &Record) {
         let count = self.waits.first_unit().get(waits::COUNT);
@@ -201,47 +212,57 @@ impl ThreadWriter {
         self.waits.first_unit().publish(waits::COUNT, count + 1);
     }
 
+    /// How many folds are running. They are numbered from 0 as they begin, and end together.
     #[inline(always)]
-    pub fn is_polling(&self) -> bool {
-        self.polling.is_some()
+    pub fn folds(&self) -> usize {
+        self.polling.len()
     }
 
-    pub fn begin_polls(&mut self, row: RowId, start: u64) {
+    pub fn begin_fold(&mut self, row: RowId, start: u64) {
         let number = row.0 as usize;
         let cell = self.rows.nodes[number].polls.or_else(|| self.cell(polls::KIND, number as u64));
         self.rows.nodes[number].polls = cell;
-        self.polling = cell.map(|cell| {
-            cell.set(polls::SINCE, start);
-            let site = self.rows.nodes[number].site;
-            Polling { cell, site, calls: cell.get(polls::CALLS), ticks: cell.get(polls::TICKS) }
-        });
+        let cell = cell.unwrap_or(self.rows.nodes[0].cell);
+        cell.set(polls::SINCE, start);
+        self.polling.push(Polling { cell, site: self.rows.nodes[number].site, calls: 0, ticks: 0 });
     }
 
-    /// Brings the profile up to date with the running fold.
+    /// Counts one more poll of a running fold.
     #[inline(always)]
-    pub fn polled(&mut self, fold: &Fold) {
-        if let Some(polling) = &self.polling {
-            polling.cell.set(polls::CALLS, polling.calls.wrapping_add(fold.calls));
-            polling.cell.set(polls::TICKS, polling.ticks.wrapping_add(fold.ticks));
-            polling.cell.set(polls::LAST, fold.end);
+    pub fn polled(&mut self, fold: usize, ticks: u64) {
+        if let Some(polling) = self.polling.get_mut(fold) {
+            polling.calls += 1;
+            polling.cell.add(polls::CALLS, 1);
+            polling.cell.set(polls::LAST, ticks);
         }
     }
 
-    pub fn end_polls(&mut self, fold: &Fold) {
-        self.polled(fold);
-        let Some(Polling { cell, site, .. }) = self.polling.take() else { return };
-        let span = fold.end.wrapping_sub(fold.start);
-        cell.set(polls::SINCE, 0);
-        cell.add(polls::SPAN, span);
-        self.waits.first_unit().set(waits::COUNT, 0);
-        self.extra(extra::POLLS, Some(fold.end), &[site.0.into(), span, fold.calls, fold.ticks]);
+    /// Replaces the estimate of the time inside a running fold's polls.
+    pub fn estimate_fold(&mut self, fold: usize, ticks: u64) {
+        if let Some(polling) = self.polling.get_mut(fold) {
+            polling.cell.add(polls::TICKS, ticks.wrapping_sub(std::mem::replace(&mut polling.ticks, ticks)));
+        }
+    }
+
+    /// Ends the running folds with their final figures.
+    pub fn end_folds(&mut self, folds: impl IntoIterator<Item = Fold>) {
+        for (index, fold) in (0..self.polling.len()).zip(folds) {
+            self.estimate_fold(index, fold.ticks);
+            let (Polling { cell, site, calls, .. }, span) = (self.polling[index], fold.end.wrapping_sub(fold.start));
+            cell.add(polls::CALLS, fold.calls.wrapping_sub(calls));
+            cell.add(polls::SPAN, span);
+            cell.set(polls::LAST, fold.end);
+            cell.set(polls::SINCE, 0);
+            self.extra(extra::POLLS, Some(fold.end), &[site.0.into(), span, fold.calls, fold.ticks]);
+        }
+        self.polling.clear();
     }
 
     /// A whole fold at once.
     pub fn polls(&mut self, site: SiteId, fold: &Fold) {
         let row = self.row(site);
-        self.begin_polls(row, fold.start);
-        self.end_polls(fold);
+        self.begin_fold(row, fold.start);
+        self.end_folds([*fold]);
     }
 
     pub fn mark(&mut self, site: SiteId, ticks: u64) {
