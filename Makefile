@@ -4,12 +4,15 @@ export TOOLS
 export PYTHONPATH := $(CURDIR)/scripts
 BIN := $(TOOLS)/python/bin
 
-.PHONY: build test lint tools
+.PHONY: bench build demo test lint tools
 .NOTPARALLEL:
 
 build:
 	@command -v cargo >/dev/null || { echo "cargo is missing: install Rust with rustup."; exit 1; }
 	cargo build --release --locked
+
+demo: build
+	@python3 scripts/demo.py
 
 tools:
 	@python3 scripts/install.py
@@ -18,9 +21,13 @@ test: tools build lint
 	cargo test --locked
 	$(BIN)/pytest $(ARGS)
 
+bench: tools build
+	@$(BIN)/python benches/bench.py $(ARGS)
+
 lint:
 	@python3 scripts/install.py python
 	cargo fmt --all --check
+	rustfmt --check --edition 2024 examples/rust/src/main.rs
 	cargo clippy --locked --all-targets -- -D warnings
 	$(BIN)/ruff format --check
 	$(BIN)/ruff check

@@ -1,7 +1,7 @@
 """Builds and launches MPI programs, with or without the library and nsys. See docs/testing.md."""
 
-from harness.build import build
-from harness.launch import LIBRARY, Job, run
+from harness.build import build, mpi_library, python
+from harness.launch import LIBRARY, Job, one_rank_each, run
 from harness.mpis import MPIS, Mpi
 from harness.nsys import profile
 from harness.report import Event, Report
@@ -17,7 +17,10 @@ __all__ = [
     "Mpi",
     "Report",
     "build",
+    "mpi_library",
+    "one_rank_each",
     "profile",
+    "python",
     "run",
     "tool",
 ]

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import hashlib
 import os
+import re
 from pathlib import Path
 
 from harness.launch import run
@@ -35,11 +36,20 @@ def build(
     if not output.exists():
         output.parent.mkdir(parents=True, exist_ok=True)
         partial = output.with_name(f"{name}.{os.getpid()}")
-        path = {"PATH": f"{mpi.prefix}/bin:{os.environ['PATH']}"} if mpi else {}
-        env = mpi.environment | path if mpi else {}
-        run(*command, "-o", partial, env=env, preload=[], timeout=300)
+        run(*command, "-o", partial, env=mpi.environment if mpi else {}, preload=[], timeout=300)
         partial.rename(output)
     return output
+
+
+def mpi_library(mpi: Mpi) -> Path:
+    """The shared library that a C program of this MPI calls."""
+    loaded = run("ldd", build("sums.c", mpi=mpi), env=mpi.environment, preload=[]).stdout
+    return Path(re.findall(r"lib(?:mpi|mpich|mpi_abi)\.so\S* => (\S+)", loaded)[0])
+
+
+def python(mpi: Mpi) -> list[str | Path]:
+    """A Python interpreter whose mpi4py uses this MPI."""
+    return ["env", f"MPI4PY_LIBMPI={mpi_library(mpi)}", tool("python")]
 
 
 def fingerprint(command: list[str | Path]) -> str:

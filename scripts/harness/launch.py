@@ -7,7 +7,7 @@ import shlex
 import signal
 import subprocess
 import tempfile
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -41,6 +41,11 @@ class Job:
 def new_folder() -> Path:
     """An empty folder that lasts as long as this process."""
     return Path(tempfile.mkdtemp(dir=SCRATCH.name))
+
+
+def one_rank_each(commands: Iterable[Sequence[str | Path]]) -> list[str | Path]:
+    """A command for `run` that gives each rank, in order, one of `commands`."""
+    return [word for command in commands for word in (":", "-n", "1", *command)][3:]
 
 
 def run(
@@ -93,13 +98,20 @@ def wait_or_end(process: subprocess.Popen[bytes], timeout: float) -> bool:
         return False
     finally:
         if process.poll() is None:
-            # Launchers and nsys move their children to other process groups.
-            for pid in family(process.pid):
-                with suppress(ProcessLookupError):
-                    os.kill(pid, signal.SIGKILL)
-            with suppress(ProcessLookupError):
-                os.killpg(process.pid, signal.SIGKILL)
-            process.wait()
+            end(process)
+
+
+def end(process: subprocess.Popen[bytes]) -> None:
+    # Launchers and nsys move their children to other process groups.
+    members = family(process.pid)
+    # Asked nicely first, nsys also stops its daemon.
+    os.killpg(process.pid, signal.SIGTERM)
+    with suppress(subprocess.TimeoutExpired):
+        process.wait(10)
+    for pid in members:
+        with suppress(ProcessLookupError):
+            os.kill(pid, signal.SIGKILL)
+    process.wait()
 
 
 def family(ancestor: int) -> list[int]:

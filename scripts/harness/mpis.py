@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -51,6 +52,12 @@ INTEL_MPI = {
     "I_MPI_SPIN_COUNT": "10",
     "I_MPI_THREAD_YIELD": "2",
 }
+# For jobs that have a core for each rank, and poll a lot or are timed.
+NO_YIELD = {
+    "OMPI_MCA_mpi_yield_when_idle": "0",
+    "MPIR_CVAR_POLLS_BEFORE_YIELD": "0",
+    "I_MPI_THREAD_YIELD": "0",
+}
 FORTRAN_BINDINGS = ("mpif.h", "mpi", "mpi_f08")
 
 
@@ -73,7 +80,11 @@ class Mpi:
 
     @property
     def environment(self) -> dict[str, str]:
-        return {name: value.format(prefix=self.prefix) for name, value in self.variables.items()}
+        variables = {key: value.format(prefix=self.prefix) for key, value in self.variables.items()}
+        # Its scripts look for its other commands on the path.
+        if str(self.prefix / "bin") not in os.get_exec_path():
+            variables["PATH"] = f"{self.prefix}/bin:{os.environ['PATH']}"
+        return variables
 
     @property
     def rank_variable(self) -> str:

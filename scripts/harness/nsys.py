@@ -21,9 +21,10 @@ PROGRESS = re.compile(
 
 
 def profiler(
-    mpi: Mpi | None, trace: str = "nvtx", nsys: str = "nsys", output: str = "report"
+    mpi: Mpi | None, trace: str = "nvtx", nsys: str = "nsys", inside: bool = False
 ) -> list[str]:
-    """The words to put before a command."""
+    """The words to put before a command, or before the launcher."""
+    output = f"rank%q{{{mpi.rank_variable}}}" if mpi and inside else "report"
     words = [str(tool(nsys)), "profile", "-s", "none", "--cpuctxsw=none", "-t", trace, "-o", output]
     if mpi and "mpi" in trace:
         words.append(f"--mpi-impl={mpi.family}")
@@ -40,11 +41,11 @@ def profile(
     **keywords: Any,
 ) -> Report:
     """`nsys mpirun command`, or with `inside`, `mpirun nsys command`. Takes `run`'s keywords."""
-    if mpi and inside:
-        words = [*profiler(mpi, trace, nsys, f"rank%q{{{mpi.rank_variable}}}"), *options]
+    words = [*profiler(mpi, trace, nsys, inside), *options]
+    if inside:
         job = run(*words, *command, mpi=mpi, **keywords)
     else:
-        job = run(*command, mpi=mpi, around=[*profiler(mpi, trace, nsys), *options], **keywords)
+        job = run(*command, mpi=mpi, around=words, **keywords)
     reports = sorted(job.folder.glob("*.nsys-rep"))
     if not reports:
         raise RuntimeError(f"nsys wrote no report\n{job.stdout}\n{job.stderr}")

@@ -42,6 +42,10 @@ class Event:
     color: int | None = None
 
     @property
+    def duration(self) -> int:
+        return (self.end or self.start) - self.start
+
+    @property
     def calls(self) -> int:
         """How many calls it stands for."""
         return int(self.payload.get("calls", 1))
@@ -90,6 +94,12 @@ class Report:
         for event in self.named(rank=rank):
             counts[event.name] += event.calls
         return counts
+
+    def nested(self) -> list[tuple[Event, Event]]:
+        """Each of our ranges that starts before the previous one on its row has ended."""
+        by_row = sorted(self.ranges, key=lambda event: event.tid)
+        neighbours = zip(by_row, by_row[1:])
+        return [(a, b) for a, b in neighbours if a.tid == b.tid and b.start < (a.end or 0)]
 
     def nsys_counts(self, rank: int | None = None) -> Counter[str]:
         return Counter(event.name for event in self.nsys_mpi if rank in (None, event.rank))

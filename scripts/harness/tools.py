@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import re
+import shlex
 import shutil
 import subprocess
 import sys
@@ -27,9 +28,9 @@ class Tool:
     provides: str
     """A file that shows the tool to be there."""
     stand_in: str | None = None
-    """A command on the path that serves instead, provided that the next field holds."""
-    launcher_version: str | None = None
-    """A pattern that `mpirun --version` matches."""
+    """A command on the path that serves instead."""
+    version: str = ""
+    """A pattern that the version of that command must match."""
 
     def installed(self, name: str) -> Path | None:
         raise NotImplementedError
@@ -46,9 +47,7 @@ class Tool:
 
     def on_path(self) -> Path | None:
         found = self.stand_in and shutil.which(self.stand_in)
-        if found and re.search(self.launcher_version or "", launcher_version()):
-            return Path(found)
-        return None
+        return Path(found) if found and re.search(self.version, version_of(found)) else None
 
 
 class Debian(Tool):
@@ -136,11 +135,11 @@ TOOLS: dict[str, Tool] = {
     "gfortran": Debian("gfortran", "gfortran"),
     "clang": Debian("clang libclang-dev", "clang"),
     "python": PyPI(" ".join(PYTHON_PACKAGES), "bin/python"),
-    "nsys": Conda("nsight-compute=2026.1.0.9", NSYS_IN_CONDA, "nsys"),
-    "nsys2024": Conda("nsight-compute=2024.3.2.3", NSYS_IN_CONDA),
+    "nsys": Conda("nsight-compute=2026.1.0.9", NSYS_IN_CONDA, "nsys", r"version 20(2[5-9]|3)"),
+    "nsys2024": Conda("nsight-compute=2024.3.2.3", NSYS_IN_CONDA, "nsys", "version 202[34]"),
     "openmpi4": Debian("openmpi-bin libopenmpi-dev", "mpicc.openmpi", "mpicc", r"Open MPI\) 4\."),
     "openmpi5": Conda("openmpi=5.0.11", "bin/mpicc", "mpicc", r"Open MPI\) 5\."),
-    "mpich4": Debian("mpich libmpich-dev", "mpicc.mpich", "mpicc", r"Version: +4\."),
+    "mpich4": Debian("mpich libmpich-dev", "mpicc.mpich", "mpicc", r"Version: +[34]\."),
     "mpich5": Conda("mpich=5.0.2 gfortran_linux-64", "bin/mpicc", "mpicc", r"Version: +5\."),
     "intelmpi": PyPI("impi-rt==2021.18.1 impi-devel==2021.18.1", "bin/mpicc", "mpicc", "Intel"),
     "abinit": Debian("abinit", "abinit"),
@@ -149,7 +148,7 @@ TOOLS: dict[str, Tool] = {
 
 
 def locate(name: str) -> Path | None:
-    return TOOLS[name].installed(name) or TOOLS[name].on_path()
+    return TOOLS[name].on_path() or TOOLS[name].installed(name)
 
 
 def tool(name: str) -> Path:
@@ -161,10 +160,10 @@ def tool(name: str) -> Path:
 
 
 @cache
-def launcher_version() -> str:
-    if not shutil.which("mpirun"):
-        return ""
-    return subprocess.run(["mpirun", "--version"], capture_output=True, text=True).stdout
+def version_of(command: str) -> str:
+    # mpicc would give the compiler's version.
+    program = shutil.which(re.sub("mpicc$", "mpirun", command))
+    return subprocess.getoutput(shlex.join([program, "--version"])) if program else ""
 
 
 @cache
