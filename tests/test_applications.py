@@ -1,0 +1,77 @@
+"""Real programs and other languages."""
+
+import re
+import shutil
+
+import pytest
+from harness import MPIS, ROOT, build, profile, python, run, tool
+
+EXAMPLES = ROOT / "examples"
+
+
+def assert_ring(report):
+    assert report.job.lines == ["sum 1 after 100 steps"] * 2
+    assert report.job.messages == []
+    for rank in range(2):
+        exchanges = report.payloads("MPI_Sendrecv_replace", rank)
+        assert [(p["bytes"], p["peer"]) for p in exchanges] == [(4, 1 - rank)] * 100
+        assert [p["bytes"] for p in report.payloads("MPI_Allreduce", rank)] == [4] * 100
+        assert report.counts(rank)["MPI_Finalize"] == 1
+
+
+# The wheels of mpi4py have no module for the standard ABI, or for Debian's name of MPICH's library.
+@pytest.mark.parametrize("name", ["openmpi4", "openmpi5", "mpich5", "intelmpi"])
+def test_mpi4py(name):
+    mpi = MPIS[name]
+    assert_ring(profile(*python(mpi), EXAMPLES / "ring.py", mpi=mpi, ranks=2))
+
+
+def test_rust():
+    mpi, target = MPIS["openmpi4"], ROOT / "target/rust-example"
+    tool("clang")
+    cargo = ["cargo", "build", "--locked", "--target-dir", target]
+    env = {"MPICC": str(mpi.command("mpicc"))}
+    run(*cargo, folder=EXAMPLES / "rust", env=env, preload=[], timeout=600)
+    assert_ring(profile(target / "debug/ring", mpi=mpi, ranks=2))
+
+
+def test_the_command_in_the_readme(one_mpi):
+    """LD_PRELOAD=libmpinvtx.so mpirun -n 4 nsys profile --trace=mpi,nvtx ./app"""
+    program = build(EXAMPLES / "heat.c", mpi=one_mpi)
+    report = profile(program, mpi=one_mpi, ranks=4, trace="mpi,nvtx", inside=True)
+    assert report.job.lines == ["total heat 1000000"]
+    assert len(report.databases) == 4
+    steps = {"MPI_Irecv": 400, "MPI_Isend": 400, "MPI_Waitall": 200, "MPI_Allreduce": 200}
+    for rank in range(4):
+        assert report.counts(rank) == steps | {"MPI_Init": 1, "MPI_Finalize": 1}
+        assert report.counts(rank) == report.nsys_counts(rank)
+        assert f"rank {rank}" in {event.thread for event in report.named(rank=rank)}
+
+
+def test_make_demo():
+    tool("nsys")
+    output = run("make", "demo", folder=ROOT, preload=[], timeout=600).stdout
+    assert re.search(r"MPI_Allreduce +400 ", output), output
+    assert re.search(r"MPI_Isend .*bytes=8 .*peer=1", output), output
+
+
+def total_energy(job):
+    return re.findall(r"etotal +(\S+)\n", (job.folder / "silicon.abo").read_text())[-1]
+
+
+def test_abinit(tmp_path):
+    env = {"ABI_PSPDIR": str(tool("abinit-data")), "OMP_NUM_THREADS": "1"}
+    options = {"mpi": MPIS["openmpi4"], "ranks": 2, "env": env}
+    command = [tool("abinit"), "silicon.abi"]
+    for name in ["plain", "traced"]:
+        (tmp_path / name).mkdir()
+        shutil.copy(EXAMPLES / "silicon.abi", tmp_path / name)
+    plain = run(*command, folder=tmp_path / "plain", preload=[], **options)
+    report = profile(*command, folder=tmp_path / "traced", trace="mpi,nvtx", inside=True, **options)
+
+    assert total_energy(report.job) == total_energy(plain)
+    assert report.job.messages == []
+    for rank in range(2):
+        ours, theirs = report.counts(rank), report.nsys_counts(rank)
+        assert theirs["MPI_Allreduce"] > 1000
+        assert {name: ours[name] for name in theirs} == theirs

@@ -1,0 +1,66 @@
+"""Batching loses no finished call, however the process ends."""
+
+import pytest
+from harness import MPIS, build, profile, run
+from harness.mpis import NO_YIELD
+
+CALLS = 20011
+
+
+def ended(mpi, *arguments, **options):
+    return profile(build("endings.c", mpi=mpi), *arguments, mpi=mpi, check=False, **options)
+
+
+@pytest.mark.parametrize(
+    "ending", ["return", "exit", "fork", "exec", "return from-thread", "exit from-thread"]
+)
+def test_every_call_is_there_once(one_mpi, ending):
+    assert ended(one_mpi, *ending.split()).counts()["MPI_Barrier"] == CALLS
+
+
+def test_calls_from_an_exit_handler(one_mpi):
+    counts = ended(one_mpi, "atexit").counts()
+    assert (counts["MPI_Barrier"], counts["MPI_Finalize"]) == (2 * CALLS, 1)
+
+
+@pytest.mark.parametrize("ending", ["abort", "abort from-thread"])
+def test_abort(each_family, ending):
+    report = ended(each_family, *ending.split())
+    assert report.job.status == 42
+    assert report.counts()["MPI_Barrier"] == CALLS
+    assert any("MPI_Abort" in event.name for event in report.ranges + report.marks)
+
+
+@pytest.mark.parametrize("ending", ["term", "kill", "crash"])
+def test_a_signal_ends_the_job_as_it_would_without_us(ending):
+    mpi = MPIS["mpich4"]
+    plain = run(build("endings.c", mpi=mpi), ending, mpi=mpi, preload=[], check=False)
+    assert ended(mpi, ending).job.status == plain.status != 0
+
+
+def test_a_hang_shows_the_calls_before_it_and_the_stuck_one():
+    report = ended(MPIS["mpich4"], "hang", options=["--duration=4"])
+    assert report.counts()["MPI_Barrier"] == CALLS
+    assert "rank 0 is in MPI_Recv" in {mark.name for mark in report.marks}
+
+
+def test_a_hang_in_a_polling_loop_can_be_seen():
+    report = ended(MPIS["mpich4"], "poll", options=["--duration=4"])
+    assert report.counts()["MPI_Barrier"] == CALLS
+    assert any("MPI_Iprobe" in event.name for event in report.ranges + report.marks)
+
+
+def test_nsys_2024_gets_every_range(one_mpi):
+    """It takes no batches."""
+    assert ended(one_mpi, "return", nsys="nsys2024").counts() == {
+        "MPI_Init_thread": 1,
+        "MPI_Barrier": CALLS,
+        "MPI_Finalize": 1,
+    }
+
+
+def test_nsys_2024_gets_the_count_of_a_fold():
+    mpi = MPIS["mpich4"]
+    report = profile(build("polling.c", mpi=mpi), mpi=mpi, nsys="nsys2024", env=NO_YIELD)
+    assert sum(payload["value"] for payload in report.payloads("MPI_Iprobe")) == 100_000
+    assert report.nested() == []
