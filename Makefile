@@ -9,6 +9,7 @@ BIN := $(TOOLS)/python/bin
 
 build:
 	@command -v cargo >/dev/null || { echo "cargo is missing: install Rust with rustup."; exit 1; }
+	@python3 scripts/install.py gcc
 	cargo build --release --locked
 
 demo: build

@@ -15,7 +15,8 @@ def choose_mpi() -> Mpi:
     """The one on the path, or else one that is installed, or else one to install."""
     on_path = [mpi for mpi in MPIS.values() if TOOLS[mpi.package].on_path()]
     installed = [mpi for mpi in MPIS.values() if locate(mpi.package)]
-    return [*on_path, *installed, MPIS["openmpi5"]][0]
+    installable = [mpi for mpi in MPIS.values() if not TOOLS[mpi.package].obstacle()]
+    return [*on_path, *installed, *installable][0]
 
 
 def print_ranges(report: Report) -> None:
@@ -33,7 +34,7 @@ def print_ranges(report: Report) -> None:
 def main() -> None:
     mpi = choose_mpi()
     nsys = "nsys2024" if TOOLS["nsys2024"].on_path() else "nsys"
-    if not install(["gcc", mpi.package, nsys]):
+    if not install([mpi.package, nsys]):
         sys.exit("Cannot go on without the tools named above.")
     shutil.rmtree(FOLDER, ignore_errors=True)
     FOLDER.mkdir(parents=True)

@@ -19,6 +19,13 @@ def assert_ring(report):
         assert report.counts(rank)["MPI_Finalize"] == 1
 
 
+def assert_same_counts_as_nsys(report):
+    assert report.job.messages == []
+    for rank in range(2):
+        ours, theirs = report.counts(rank), report.nsys_counts(rank)
+        assert {name: ours[name] for name in theirs} == theirs
+
+
 # The wheels of mpi4py have no module for the standard ABI, or for Debian's name of MPICH's library.
 @pytest.mark.parametrize("name", ["openmpi4", "openmpi5", "mpich5", "intelmpi"])
 def test_mpi4py(name):
@@ -48,6 +55,24 @@ def test_the_command_in_the_readme(one_mpi):
         assert f"rank {rank}" in {event.thread for event in report.named(rank=rank)}
 
 
+def test_times_agree_with_those_of_nsys(one_mpi):
+    """We time batched ranges ourselves. Each must enclose the range of nsys's own tracer."""
+    report = profile(build("endings.c", mpi=one_mpi), "return", mpi=one_mpi, trace="mpi,nvtx")
+    theirs = [event for event in report.nsys_mpi if event.name == "MPI_Barrier"]
+    pairs = list(zip(report.named("MPI_Barrier"), theirs))
+    assert len(pairs) == 20011
+    leads = [min(inner.start - ours.start, ours.end - inner.end) for ours, inner in pairs]
+    assert min(leads) > -1000
+
+
+def test_intel_mpi_benchmarks():
+    mpi = MPIS["intelmpi"]
+    command = [mpi.command("IMB-MPI1"), "-iter", "5", "-msglog", "3:4"]
+    report = profile(*command, mpi=mpi, ranks=2, trace="mpi,nvtx")
+    assert len(report.nsys_counts()) > 15
+    assert_same_counts_as_nsys(report)
+
+
 def test_make_demo():
     tool("nsys")
     output = run("make", "demo", folder=ROOT, preload=[], timeout=600).stdout
@@ -70,8 +95,5 @@ def test_abinit(tmp_path):
     report = profile(*command, folder=tmp_path / "traced", trace="mpi,nvtx", inside=True, **options)
 
     assert total_energy(report.job) == total_energy(plain)
-    assert report.job.messages == []
-    for rank in range(2):
-        ours, theirs = report.counts(rank), report.nsys_counts(rank)
-        assert theirs["MPI_Allreduce"] > 1000
-        assert {name: ours[name] for name in theirs} == theirs
+    assert report.nsys_counts(0)["MPI_Allreduce"] > 1000
+    assert_same_counts_as_nsys(report)

@@ -23,6 +23,7 @@ CALLS = {
     "MPI_File_write_all": 1,
     "MPI_File_close": 1,
     "MPI_Barrier": 1,
+    "MPI_Ssend": 1,
     "MPI_Finalize": 1,
 }
 LOCAL_CALLS = {
@@ -39,6 +40,8 @@ LOCAL_CALLS = {
     "MPI_Info_get_valuelen": 1,
     "MPI_Info_free": 1,
     "MPI_Wtime": 2,
+    "MPI_Comm_set_errhandler": 1,
+    "MPI_Error_class": 1,
 }
 
 
@@ -47,6 +50,8 @@ def traced(name, include="", trace="nvtx"):
     """One job in which each rank uses another binding."""
     mpi = MPIS[name]
     flags = ["-fallow-argument-mismatch", "-w"]
+    if mpi.family == "openmpi":  # MPICH's UCX trips the traps by itself.
+        flags.append("-ffpe-trap=invalid,zero,overflow")
     programs = [
         [build("bindings.F90", f"-DBINDING={number + 1}", *flags, mpi=mpi)]
         for number in range(len(mpi.bindings))

@@ -36,6 +36,13 @@ def test_plugins_in_local_scopes(every_mpi):
     assert {payload["bytes"] for payload in report.payloads("MPI_Allreduce")} == {4}
 
 
+def test_a_fortran_plugin_in_a_local_scope(each_family):
+    plugin = build("plugin.f90", mpi=each_family, name="libfortran.so")
+    report = profile(build("plugin_host.c"), plugin, mpi=each_family)
+    assert report.job.lines == [f"{plugin}: 1"]
+    assert report.counts() == SUMS
+
+
 def test_functions_looked_up_in_a_handle():
     mpi = MPIS["mpich5"]
     program = build("by_handle.c", f"-I{mpi.prefix}/include")

@@ -30,6 +30,7 @@ program bindings
   call send_a_section()
   call pass_strings()
   call use_odd_signatures()
+  call fail()
   call MPI_Finalize(error)
   print '(a, i0)', 'done ', rank
 
@@ -124,5 +125,13 @@ contains
     call MPI_Barrier(MPI_COMM_WORLD IERROR)
     elapsed = MPI_Wtime() - before
     call check(elapsed > 0 .and. elapsed < 100, 'MPI_Wtime')
+  end subroutine
+
+  subroutine fail()
+    integer :: class, code
+    call MPI_Comm_set_errhandler(MPI_COMM_WORLD, MPI_ERRORS_RETURN IERROR)
+    call MPI_Ssend(rank, 1, MPI_INTEGER, 99, 0, MPI_COMM_WORLD, code)
+    call MPI_Error_class(code, class IERROR)
+    call check(class == MPI_ERR_RANK, 'error code')
   end subroutine
 end program
