@@ -127,12 +127,14 @@ pub(crate) mod polls {
     pub const LAST: usize = 6;
 }
 
-/// What the innermost open call waits for. An entry is `comm << 8 | kind` and `peer << 32 | tag`.
+/// What a call that hangs waits for. An entry is `comm << 8 | kind` and `peer << 32 | tag`.
 pub(crate) mod waits {
     pub const KIND: u8 = 20;
     pub const UNITS: u16 = 16;
     /// May be more than there are entries.
     pub const COUNT: usize = 2;
+    /// The start of the call that they belong to.
+    pub const SINCE: usize = 3;
     pub const ENTRIES: usize = 4;
 }
 

@@ -149,7 +149,10 @@ impl Outcome<'_> {
             if ours.peek().is_none() {
                 return Ok(None);
             }
-            if self.key.is_none() || !ours.any(is_about_to_end) || started.elapsed() > PATIENCE {
+            if self.key.is_none()
+                || !ours.any(|job| is_about_to_end(job, started.elapsed()))
+                || started.elapsed() > PATIENCE
+            {
                 return Ok(Some(run));
             }
             std::thread::sleep(started.elapsed() / 2 + Duration::from_millis(10));
@@ -169,8 +172,10 @@ impl Outcome<'_> {
 }
 
 /// Whether waiting may bring more. If rank 0 has failed, the launcher must hear of that at once.
-fn is_about_to_end(job: &Job) -> bool {
-    let has_exited = |process: &Process| process.snapshot(Moment::Exit).is_some();
+fn is_about_to_end(job: &Job, waited: Duration) -> bool {
+    // A rank may work on for long after it has finalized, or leave through `_exit`.
+    let awaited = if waited < PATIENCE / 10 { Moment::Exit } else { Moment::Finalize };
+    let has_exited = |process: &Process| process.snapshot(awaited).is_some();
     let is_whole = job.missing_ranks().is_empty() || job.rank_selection().is_some();
     job.process(0).is_none_or(Process::is_finalized) && !(is_whole && job.processes.iter().all(has_exited))
 }

@@ -5,7 +5,7 @@ use std::io::Write;
 use std::process::ExitCode;
 
 use mpinvtx_format::read::{Awaited, Job, Process, Row};
-use mpinvtx_format::{Ranks, RecordKind};
+use mpinvtx_format::{NO_PEER, Ranks, RecordKind};
 
 use crate::input::{Input, describe};
 use crate::standing::deadlock::Waits;
@@ -48,7 +48,8 @@ fn write_status(job: &Job, out: &mut dyn Write) -> std::io::Result<()> {
     for (&rank, threads) in &waits.ranks {
         let is_shown = |(index, it): &(usize, &Standing)| *index == 0 || !matches!(it.activity, Activity::Outside(_));
         for (_, standing) in threads.iter().enumerate().filter(is_shown) {
-            let has_finished = standing.process.is_finalized() && lives[&rank] == Life::Exited;
+            let has_finished =
+                standing.process.is_finalized() && lives[&rank] != Life::Running && standing.call().is_none();
             let place = if has_finished { ("finished".into(), String::new()) } else { place(standing, lives[&rank]) };
             let group = groups.entry(place).or_default();
             group.ranks.insert(rank);
@@ -108,7 +109,11 @@ fn place(standing: &Standing, life: Life) -> (String, String) {
 
 fn describe_waits<'a>(waits: &Waits<'a>, standing: &Standing<'a>) -> Option<String> {
     let describe = |awaited: &Awaited| {
-        let peer = if awaited.peer < 0 { "any rank".into() } else { format!("rank {}", awaited.peer) };
+        let peer = match awaited.peer {
+            peer @ 0.. => format!("rank {peer}"),
+            NO_PEER => "any rank".into(),
+            local => format!("member {} of its communicator", -2 - local),
+        };
         let tag = if awaited.tag < 0 { "any tag".into() } else { format!("tag {}", awaited.tag) };
         match awaited.kind {
             RecordKind::Send => Some(format!("{peer} to receive ({tag})")),
@@ -120,9 +125,9 @@ fn describe_waits<'a>(waits: &Waits<'a>, standing: &Standing<'a>) -> Option<Stri
             _ => None,
         }
     };
-    let mut items: Vec<String> = standing.awaited().iter().filter_map(describe).collect();
+    let mut items: Vec<String> = standing.awaited.iter().filter_map(describe).collect();
     items.dedup();
-    items.extend((standing.more_awaited() > 0).then(|| format!("{} more requests", standing.more_awaited())));
+    items.extend((standing.more_awaited > 0).then(|| format!("{} more requests", standing.more_awaited)));
     (!items.is_empty()).then(|| shortened(items, ", "))
 }
 

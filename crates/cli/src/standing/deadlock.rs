@@ -6,9 +6,9 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::rc::Rc;
 
-use mpinvtx_format::Name;
 use mpinvtx_format::RecordKind::{Barrier, Collective, Post, Probe, Send};
-use mpinvtx_format::read::{Awaited, Job};
+use mpinvtx_format::read::{Awaited, Job, Process};
+use mpinvtx_format::{NO_PEER, Name};
 
 use super::{Standing, is_collective, standings};
 
@@ -44,20 +44,24 @@ impl<'a> Waits<'a> {
     pub fn new(job: &'a Job) -> Self {
         let ranks = job.processes.iter().map(|process| (process.rank(), standings(process))).collect();
         let mut waits = Self { ranks, members: HashMap::new(), absent: HashMap::new() };
-        let (mut members, mut absent) = (HashMap::new(), HashMap::new());
-        for standing in waits.ranks.values().flatten() {
-            for awaited in standing.awaited() {
+        for standing in waits.ranks.values_mut().flatten() {
+            for awaited in &mut standing.awaited {
                 let comm = awaited.comm;
-                let members = members.entry(comm).or_insert_with(|| job.members(comm).map(Rc::new));
-                if let Some(members) = members.as_ref().filter(|_| is_collective(awaited)) {
-                    let is_absent = |rank: &u32| !waits.threads(*rank).iter().any(|it| it.has_joined(standing, comm));
-                    let find = || Rc::new(members.iter().copied().filter(is_absent).collect());
-                    absent.entry((comm, standing.call())).or_insert_with(find);
-                }
+                let members = waits.members.entry(comm).or_insert_with(|| job.members(comm).map(Rc::new));
+                let members = members.as_deref().map_or(&[][..], Vec::as_slice);
+                awaited.peer = world_rank(standing.process, awaited, members).map_or(awaited.peer, |rank| rank as i32);
             }
         }
-        (waits.members, waits.absent) = (members, absent);
-        waits
+        let mut absent = HashMap::new();
+        for standing in waits.ranks.values().flatten() {
+            for comm in standing.awaited.iter().filter(|awaited| is_collective(awaited)).map(|awaited| awaited.comm) {
+                let Some(members) = &waits.members[&comm] else { continue };
+                let is_absent = |rank: &u32| !waits.threads(*rank).iter().any(|it| it.has_joined(standing, comm));
+                let find = || Rc::new(members.iter().copied().filter(is_absent).collect());
+                absent.entry((comm, standing.call())).or_insert_with(find);
+            }
+        }
+        Self { absent, ..waits }
     }
 
     fn threads(&self, rank: u32) -> &[Standing<'a>] {
@@ -77,7 +81,7 @@ impl<'a> Waits<'a> {
             send.kind == Send && is_receive && accepts(receive.peer, from as i32) && accepts(receive.tag, send.tag)
         };
         let peer = ours.peer as u32;
-        let mut theirs = self.threads(peer).iter().flat_map(Standing::awaited);
+        let mut theirs = self.threads(peer).iter().flat_map(|it| &it.awaited);
         theirs.any(|theirs| fits(ours, rank, theirs) || theirs.peer == rank as i32 && fits(theirs, peer, ours))
     }
 
@@ -86,18 +90,18 @@ impl<'a> Waits<'a> {
         let threads = self.threads(rank);
         let mut ranks = Vec::new();
         for standing in threads {
-            if standing.seconds < LONG_SECONDS || standing.more_awaited() > 0 {
+            if standing.seconds < LONG_SECONDS || standing.more_awaited > 0 {
                 return None;
             }
             let before = ranks.len();
-            for awaited in standing.awaited() {
+            for awaited in &standing.awaited {
                 match (awaited.kind, u32::try_from(awaited.peer)) {
                     (Collective | Barrier, _) => {
                         ranks.push(self.absent(standing, awaited).filter(|absent| !absent.is_empty())?)
                     }
                     (Send | Post | Probe, Ok(_)) if self.is_answered(rank, awaited) => {}
                     (Send | Post | Probe, Ok(peer)) => ranks.push(Rc::new(vec![peer])),
-                    (Post | Probe, Err(_)) => {
+                    (Post | Probe, Err(_)) if awaited.peer == NO_PEER => {
                         ranks.push(self.members.get(&awaited.comm)?.clone()?);
                     }
                     _ => return None,
@@ -143,4 +147,14 @@ impl<'a> Waits<'a> {
             path.iter().position(|&earlier| earlier == rank).map(|first| path.split_off(first))
         })
     }
+}
+
+/// For a peer that was recorded by its rank in the communicator.
+fn world_rank(process: &Process, awaited: &Awaited, members: &[u32]) -> Option<u32> {
+    let (index, place) = (usize::try_from(-2 - i64::from(awaited.peer)).ok()?, process.communicator(awaited.comm)?);
+    if place.size == 1 && place.remote_size.is_none() {
+        return Some(process.rank());
+    }
+    let remote_side_is_second = place.remote_size.is_some() && *members.first()? as i32 == place.leader;
+    members.get(index + if remote_side_is_second { place.size as usize } else { 0 }).copied()
 }

@@ -4,7 +4,7 @@ pub mod deadlock;
 mod life;
 
 pub use life::Life;
-use mpinvtx_format::read::{Awaited, Process, Row, Thread};
+use mpinvtx_format::read::{Awaited, Process, Row};
 use mpinvtx_format::{Kind, Name, RecordKind};
 
 /// What one thread is doing.
@@ -15,6 +15,9 @@ pub struct Standing<'a> {
     pub seconds: f64,
     /// The open markers and functions, outermost first.
     pub regions: Vec<&'a str>,
+    /// What its call waits for, and how many more such things were not recorded.
+    pub awaited: Vec<Awaited>,
+    pub more_awaited: u64,
 }
 
 #[derive(Clone, Copy)]
@@ -47,12 +50,19 @@ impl<'a> Standing<'a> {
         let is_polling = |row: &Row| row.polls.since.is_some() && process.clock.seconds(now - row.last) < 0.1;
         let (activity, since) = match (calls.last(), last) {
             (Some(row), _) => (Activity::InCall(row), row.open_since),
+            // Its range is ended beforehand, as it never returns.
+            (None, Some(row)) if process.site_name(row.site).text == "MPI_Abort" => {
+                (Activity::InCall(row), Some(row.last))
+            }
             (None, Some(row)) if is_polling(row) => (Activity::Polling(row), row.polls.since),
             (None, last) => (Activity::Outside(last), last.map(|row| row.last)),
         };
         let seconds = process.clock.seconds(now.saturating_sub(since.unwrap_or(process.window().start)));
         let regions = regions.into_iter().map(|row| process.site_name(row.site).text.as_str()).collect();
-        Self { process, thread: number, activity, seconds, regions }
+        let is_awaiting = calls.last().is_some_and(|row| row.open_since == Some(thread.awaiting_since));
+        let (awaited, more_awaited) =
+            if is_awaiting { (thread.awaited.clone(), thread.more_awaited) } else { Default::default() };
+        Self { process, thread: number, activity, seconds, regions, awaited, more_awaited }
     }
 
     /// The MPI function that it is in.
@@ -63,23 +73,10 @@ impl<'a> Standing<'a> {
         }
     }
 
-    fn state(&self) -> &'a Thread {
-        &self.process.threads[self.thread]
-    }
-
-    pub fn awaited(&self) -> &'a [Awaited] {
-        if self.call().is_some() { &self.state().awaited } else { &[] }
-    }
-
-    /// How many more things it waits for than were recorded.
-    pub fn more_awaited(&self) -> u64 {
-        self.state().more_awaited
-    }
-
     /// Whether this thread is in the same collective as `other`, or waits for a request that may be.
     fn has_joined(&self, other: &Standing, comm: u64) -> bool {
         let is_wait = |it: &Standing| it.call().is_some_and(|name| name.group == mpinvtx_format::Group::Wait);
         let is_on_comm = |awaited: &Awaited| is_collective(awaited) && awaited.comm == comm;
-        self.awaited().iter().any(is_on_comm) && (self.call() == other.call() || is_wait(self) && is_wait(other))
+        self.awaited.iter().any(is_on_comm) && (self.call() == other.call() || is_wait(self) && is_wait(other))
     }
 }

@@ -72,6 +72,7 @@ pub struct Peer {
 pub struct Awaited {
     pub kind: RecordKind,
     pub comm: u64,
+    /// A world rank, -1 for any, or -2 less a rank in the communicator.
     pub peer: i32,
     pub tag: i32,
 }
@@ -83,9 +84,10 @@ pub struct Thread {
     pub rows: Vec<Row>,
     pub sizes: Vec<Sizes>,
     pub peers: Vec<Peer>,
-    /// What its innermost open call waits for, and how many more such things there was no room for.
+    /// What the call that began at `awaiting_since` waits for, and how many more such things there was no room for.
     pub awaited: Vec<Awaited>,
     pub more_awaited: u64,
+    pub awaiting_since: u64,
     pub(super) chunks: Vec<Chunk>,
     /// The stored number of each row.
     numbers: Vec<u32>,
@@ -209,6 +211,7 @@ impl Thread {
 
     fn add_waits(&mut self, words: &[u64]) {
         let count = words[waits::COUNT];
+        self.awaiting_since = words[waits::SINCE];
         let entries = words[waits::ENTRIES..].as_chunks().0.iter().take(count as usize);
         self.awaited = entries
             .map(|&[what, whom]| Awaited {

@@ -9,7 +9,7 @@ use super::arena::Arena;
 use super::state::State;
 use super::store::Store;
 use super::thread::ThreadWriter;
-use crate::block::{Head, NO_THREAD, UNIT, beat};
+use crate::block::{Head, NO_THREAD, UNIT, beat, row};
 use crate::definitions::{
     Communicator, Identity, Module, ModuleId, Name, NameId, Note, NoteKind, Site, SiteId, Snapshot, World,
 };
@@ -124,6 +124,13 @@ impl ProcessWriter {
         if let Some(block) = state.beats.first() {
             block.write(UNIT, &framed(section::SNAPSHOT, 0, &body));
         }
+    }
+
+    /// The starts of the MPI calls that began before `ticks` and have not returned.
+    pub fn calls_open_before(&self, ticks: u64) -> Vec<u64> {
+        let state = self.lock();
+        let open = state.mpi_rows.iter().filter_map(|cell| cell.get(row::LAST).checked_sub(row::OPEN));
+        open.filter(|&start| start < ticks).collect()
     }
 
     /// Adds up to six values to the sums under a key.

@@ -128,6 +128,7 @@ impl Rows {
             return 0;
         };
         block.set(row::LEAST, u64::MAX);
+        state.mpi_rows.extend((kind == Kind::Mpi).then_some(block.first_unit()));
         self.nodes.push(Node::new(block.first_unit(), site, parent, (name, kind), flags));
         self.index.insert(key, number);
         number

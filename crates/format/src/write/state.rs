@@ -5,7 +5,7 @@ use std::io;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::memory::Block;
+use super::memory::{Block, Cell};
 use super::process::Options;
 use super::store::Store;
 use super::sums::Sums;
@@ -30,6 +30,7 @@ pub(super) struct State {
     pub threads: u16,
     pub beats: Vec<Block>,
     pub sums: Sums,
+    pub mpi_rows: Vec<Cell>,
     /// Trace buffers that threads have given back.
     pub spare_buffers: Vec<Block>,
     notes: FxHashSet<Note>,
@@ -50,6 +51,7 @@ impl State {
             communicators: 0,
             threads: 0,
             beats: Vec::new(),
+            mpi_rows: Vec::new(),
             sums: Sums::default(),
             spare_buffers: Vec::new(),
             notes: FxHashSet::default(),

@@ -127,7 +127,6 @@ impl ThreadWriter {
                 node.cell.set(row::LAST, last);
             }
         }
-        self.waits.first_unit().set(waits::COUNT, 0);
         self.trace(|encoder| encoder.leave(ticks));
     }
 
@@ -200,16 +199,16 @@ impl ThreadWriter {
         self.peers[rank]
     }
 
-    /// Says what the open call waits for. It is forgotten when that ends.
-    #[inline(always)]
-    pub fn awaits(&mut self, record: &Record) {
-        let count = self.waits.first_unit().get(waits::COUNT);
-        let index = waits::ENTRIES + 2 * count as usize;
-        if index + 1 < self.waits.words().len() {
+    /// Says what the innermost open call waits for. A peer below -1 is -2 less a rank in the communicator.
+    pub fn awaits(&mut self, records: &[Record]) {
+        let (unit, slots) = (self.waits.first_unit(), (waits::ENTRIES..self.waits.words().len()).step_by(2));
+        unit.publish(waits::SINCE, 0);
+        for (record, index) in records.iter().zip(slots) {
             self.waits.set(index, record.comm << 8 | record.kind as u64);
             self.waits.set(index + 1, (record.peer as u64) << 32 | u64::from(record.tag as u32));
         }
-        self.waits.first_unit().publish(waits::COUNT, count + 1);
+        unit.set(waits::COUNT, records.len() as u64);
+        unit.publish(waits::SINCE, self.rows.nodes[self.rows.current as usize].cell.get(row::LAST) & !row::OPEN);
     }
 
     /// How many folds are running. They are numbered from 0 as they begin, and end together.
