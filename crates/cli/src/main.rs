@@ -4,7 +4,11 @@ mod commands;
 mod input;
 mod launch;
 mod library;
+mod output;
+mod printable;
+mod report;
 mod standing;
+mod symbols;
 
 use std::io;
 use std::process::ExitCode;

@@ -117,7 +117,7 @@ impl Binary {
         imports.into_iter().map(|import| import.symbol).collect()
     }
 
-    pub(crate) fn demangler<'a>(&'a self, functions: &[Function<'a>]) -> Demangler<'a> {
+    pub fn demangler<'a>(&'a self, functions: &[Function<'a>]) -> Demangler<'a> {
         let imports = self.imports();
         let defined = functions.iter().map(|function| (function.symbol, function.size));
         Demangler::new(defined.chain(imports.iter().map(|&symbol| (symbol, 0))))

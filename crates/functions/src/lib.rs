@@ -15,7 +15,7 @@ mod survey;
 pub mod x86;
 
 pub use binary::{Binary, Function};
-pub use debug_file::debug_dirs;
+pub use debug_file::{debug_dirs, fullest_file, hex};
 pub use misses::{stripped_notice, unmatched_notices};
 pub use names::{Demangler, Piece, SourceName};
 pub use presets::{PRESETS, preset};

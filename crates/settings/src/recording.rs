@@ -96,7 +96,7 @@ fn parse_size(text: &str) -> Result<u64, String> {
 }
 
 /// The user's patterns add to the default ones, unless `none` is among them.
-fn parse_wrappers(text: &str) -> Vec<Glob> {
+pub fn parse_wrappers(text: &str) -> Vec<Glob> {
     let is = |item: &str, word| item.eq_ignore_ascii_case(word);
     let keeps_default = !list_items(text).any(|item| is(item, "none"));
     let default = DEFAULT_WRAPPERS.lines().filter(|line| keeps_default && !line.starts_with('#')).flat_map(list_items);

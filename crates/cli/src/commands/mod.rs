@@ -3,6 +3,7 @@
 mod doctor;
 mod functions;
 mod rank;
+mod report;
 mod run;
 mod status;
 
@@ -14,6 +15,8 @@ pub enum Command {
     Run(run::Arguments),
     /// Show which call each rank is in, while a job runs or after it died
     Status(status::Arguments),
+    /// Say where the time of a recorded job went, and why
+    Report(report::Arguments),
     /// List the functions of a program that can be traced, and say why others cannot
     Functions(functions::Arguments),
     /// Say what this machine has, and why a program would give nothing
@@ -27,6 +30,7 @@ impl Command {
         match self {
             Self::Run(arguments) => run::execute(arguments),
             Self::Doctor(arguments) => doctor::execute(arguments),
+            Self::Report(arguments) => report::execute(arguments),
             Self::Rank(arguments) => rank::execute(arguments),
             Self::Status(arguments) => status::execute(arguments),
             Self::Functions(arguments) => functions::execute(arguments),

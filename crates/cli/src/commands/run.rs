@@ -121,7 +121,8 @@ impl Outcome<'_> {
             if run.jobs.len() > 1 {
                 writeln!(out, "\njob {number} of {}: {}", run.jobs.len(), describe(job))?;
             }
-            job.problems().iter().try_for_each(|problem| writeln!(out, "{problem}"))?;
+            writeln!(out)?;
+            crate::report::write_text(job, &mut out)?;
         }
         let others = match run.jobs.len() - ours.len() {
             0 if ours.len() == 1 => String::new(),

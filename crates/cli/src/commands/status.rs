@@ -10,6 +10,7 @@ use mpinvtx_format::{NO_PEER, Ranks, RecordKind};
 use crate::input::{Input, describe};
 use crate::standing::deadlock::Waits;
 use crate::standing::{Activity, Life, Standing};
+use crate::symbols::{SymbolOptions, Symbols};
 
 /// Lines under one group of ranks, and items in one line.
 const MOST_DETAILS: usize = 8;
@@ -18,11 +19,13 @@ const MOST_DETAILS: usize = 8;
 pub struct Arguments {
     #[command(flatten)]
     input: Input,
+    #[command(flatten)]
+    symbols: SymbolOptions,
 }
 
 pub fn execute(arguments: Arguments) -> anyhow::Result<ExitCode> {
     let job = arguments.input.open()?;
-    write_status(&job, &mut std::io::stdout().lock())?;
+    write_status(&job, &arguments.symbols.open()?, &mut std::io::stdout().lock())?;
     Ok(ExitCode::SUCCESS)
 }
 
@@ -34,7 +37,7 @@ struct Group {
     waits: BTreeMap<String, BTreeSet<u32>>,
 }
 
-fn write_status(job: &Job, out: &mut dyn Write) -> std::io::Result<()> {
+fn write_status(job: &Job, symbols: &Symbols, out: &mut dyn Write) -> std::io::Result<()> {
     let lives: BTreeMap<u32, Life> = job.processes.iter().map(|process| (process.rank(), Life::of(process))).collect();
     let summary = match lives.values().min() {
         Some(Life::Running) => "running",
@@ -50,7 +53,8 @@ fn write_status(job: &Job, out: &mut dyn Write) -> std::io::Result<()> {
         for (_, standing) in threads.iter().enumerate().filter(is_shown) {
             let has_finished =
                 standing.process.is_finalized() && lives[&rank] != Life::Running && standing.call().is_none();
-            let place = if has_finished { ("finished".into(), String::new()) } else { place(standing, lives[&rank]) };
+            let place =
+                if has_finished { ("finished".into(), String::new()) } else { place(standing, lives[&rank], symbols) };
             let group = groups.entry(place).or_default();
             group.ranks.insert(rank);
             group.seconds.extend((!has_finished).then_some(standing.seconds));
@@ -79,12 +83,12 @@ fn write_status(job: &Job, out: &mut dyn Write) -> std::io::Result<()> {
 }
 
 /// The words before and after the duration.
-fn place(standing: &Standing, life: Life) -> (String, String) {
+fn place(standing: &Standing, life: Life, symbols: &Symbols) -> (String, String) {
     let process = standing.process;
     let name = |row: &Row| process.site_name(row.site).text.escape_debug().to_string();
     let from = |row: &Row| {
-        let caller = process.site(row.site).caller();
-        caller.map(|frame| format!(" from {:#x}", frame.address)).unwrap_or_default()
+        let caller = symbols.call_site(process, row.site);
+        if caller.is_known() { format!(" from {caller}") } else { String::new() }
     };
     let (what, mut whence) = match standing.activity {
         Activity::InCall(row) => (format!("in {}", name(row)), from(row)),

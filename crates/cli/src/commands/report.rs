@@ -1,0 +1,81 @@
+//! `mpinvtx report`: where the time went, and why.
+
+use std::io::Write;
+use std::process::ExitCode;
+
+use anyhow::bail;
+use clap::ValueEnum;
+use mpinvtx_settings::{Glob, did_you_mean};
+
+use crate::input::Input;
+use crate::output::Output;
+use crate::report::text::{self, Length};
+use crate::report::{Report, csv, tables};
+use crate::symbols::SymbolOptions;
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+enum Format {
+    Text,
+    Json,
+    Csv,
+}
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    #[command(flatten)]
+    input: Input,
+    /// [default: by the ending of the output file, else text]
+    #[arg(long, ignore_case = true)]
+    format: Option<Format>,
+    #[command(flatten)]
+    output: Output,
+    /// Show every row and column of every table, not one page
+    #[arg(long, group = "view")]
+    all: bool,
+    /// Show one whole table, as text or CSV: functions, call_sites, per_rank, matrix, sizes and others
+    #[arg(long, value_name = "NAME", group = "view")]
+    table: Option<String>,
+    /// Show who calls each function, or those that match a name or glob
+    #[arg(long, value_name = "FUNCTION", num_args = 0..=1, default_missing_value = "*", group = "view")]
+    callers: Option<String>,
+    #[command(flatten)]
+    symbols: SymbolOptions,
+}
+
+pub fn execute(arguments: Arguments) -> anyhow::Result<ExitCode> {
+    let by_ending = || Format::from_str(&arguments.output.extension()?, true).ok();
+    let format = arguments.format.or_else(by_ending).unwrap_or(Format::Text);
+    if arguments.table.is_some() && !matches!(format, Format::Text | Format::Csv) {
+        bail!("--table is for text and CSV; the other formats hold every table");
+    }
+    if arguments.callers.is_some() && format != Format::Text {
+        bail!("--callers is for text; the JSON holds `callers`, and so does `--format csv --table callers`");
+    }
+    let symbols = arguments.symbols.open()?;
+    let job = arguments.input.open()?;
+    let report = Report::new(&job, &symbols);
+    let table = arguments.table.as_ref().map(|name| name.trim().to_lowercase().replace('-', "_"));
+    arguments.output.write(|out| match (format, &table, &arguments.callers) {
+        (Format::Json, ..) => {
+            serde_json::to_writer_pretty(&mut *out, &report)?;
+            Ok(writeln!(out)?)
+        }
+        (Format::Csv, ..) => csv::write(&report, table.as_deref().unwrap_or("functions"), out),
+        (Format::Text, Some(name), _) => write_table(&report, name, out),
+        (Format::Text, _, Some(functions)) => text::write_callers(&report, &Glob::new(functions.trim()), out),
+        (Format::Text, ..) => Ok(text::write(&report, if arguments.all { Length::Whole } else { Length::Page }, out)?),
+    })?;
+    // Freeing a large job piece by piece takes a fifth as long as reading it.
+    std::mem::forget(job);
+    Ok(ExitCode::SUCCESS)
+}
+
+fn write_table(report: &Report, name: &str, out: &mut dyn Write) -> anyhow::Result<()> {
+    let tables = tables::all(report);
+    let Some(table) = tables.iter().find(|table| table.name == name) else {
+        let names: Vec<&str> = tables.iter().map(|table| table.name).collect();
+        let hint = did_you_mean(name, names.iter().copied(), "");
+        bail!("there is no table {name:?}{hint}; this run has {}", names.join(", "));
+    };
+    Ok(text::write_table(table, Length::Whole, out)?)
+}

@@ -1,0 +1,208 @@
+//! The rows of the report's lists of functions and places.
+
+use mpinvtx_format::{Kind, Name};
+use serde::Serialize;
+
+use super::messages::SizeBar;
+use crate::symbols::Location;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
+#[serde(rename_all = "UPPERCASE")]
+pub enum Group {
+    User,
+    Mpi,
+    Omp,
+    Io,
+    /// The program's own time together with MPI calls that were not recorded.
+    Other,
+}
+
+impl Group {
+    pub fn of(name: &Name) -> Self {
+        match name.kind {
+            Kind::Mpi => Self::Mpi,
+            Kind::OpenMp => Self::Omp,
+            Kind::Io => Self::Io,
+            _ => Self::User,
+        }
+    }
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::User => "USER",
+            Self::Mpi => "MPI",
+            Self::Omp => "OMP",
+            Self::Io => "IO",
+            Self::Other => "OTHER",
+        }
+    }
+}
+
+/// What a name stands for, within its group.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Category {
+    /// Init, finalize and abort, which lie outside the time of which shares are taken.
+    Init,
+    P2p,
+    Wait,
+    Collective,
+    Rma,
+    Io,
+    Comm,
+    Spawn,
+    Local,
+    Region,
+    Mark,
+    Function,
+}
+
+impl Category {
+    pub fn of(name: &Name, is_mark: bool) -> Self {
+        use mpinvtx_format::Group as Mpi;
+        match (name.kind, name.group) {
+            _ if is_mark => Self::Mark,
+            (Kind::Mpi, Mpi::Init) => Self::Init,
+            (Kind::Mpi, Mpi::P2p) => Self::P2p,
+            (Kind::Mpi, Mpi::Wait) => Self::Wait,
+            (Kind::Mpi, Mpi::Collective) => Self::Collective,
+            (Kind::Mpi, Mpi::Rma) => Self::Rma,
+            (Kind::Mpi, Mpi::Io) | (Kind::Io, _) => Self::Io,
+            (Kind::Mpi, Mpi::Comm) => Self::Comm,
+            (Kind::Mpi, Mpi::Spawn) => Self::Spawn,
+            (Kind::Mpi, _) => Self::Local,
+            (Kind::Region | Kind::OpenMp, _) => Self::Region,
+            _ => Self::Function,
+        }
+    }
+}
+
+/// How seconds are spread over the ranks. A rank that has none counts as 0.
+#[derive(Clone, Copy, Debug, Default, Serialize)]
+pub struct Spread {
+    pub min_seconds: f64,
+    pub mean_seconds: f64,
+    pub max_seconds: f64,
+    pub max_rank: u32,
+    /// max - mean
+    pub imbalance_seconds: f64,
+    /// 100 (max - mean) / max x N / (N - 1): 100 where one rank has it all. None for one rank.
+    pub imbalance_percent: Option<f64>,
+}
+
+/// Makes a [`Spread`] from seconds that come in the order of their ranks.
+#[derive(Clone, Copy, Default)]
+pub struct SpreadSum {
+    pub total: f64,
+    current: Option<(u32, f64)>,
+    ranks: usize,
+    least: f64,
+    most: (u32, f64),
+}
+
+impl SpreadSum {
+    #[inline]
+    pub fn add(&mut self, rank: u32, seconds: f64) {
+        match &mut self.current {
+            Some((current, sum)) if *current == rank => *sum += seconds,
+            _ => {
+                self.close_rank();
+                self.current = Some((rank, seconds));
+            }
+        }
+    }
+
+    fn close_rank(&mut self) {
+        let Some((rank, seconds)) = self.current.take() else { return };
+        if self.ranks == 0 || seconds > self.most.1 {
+            self.most = (rank, seconds);
+        }
+        self.least = if self.ranks == 0 { seconds } else { self.least.min(seconds) };
+        self.total += seconds;
+        self.ranks += 1;
+    }
+
+    /// The sum, and its spread over `ranks` ranks.
+    pub fn finish(mut self, ranks: usize) -> (f64, Spread) {
+        self.close_rank();
+        let (count, (max_rank, max_seconds)) = (ranks as f64, self.most);
+        let mean_seconds = self.total / count;
+        let imbalance_seconds = (max_seconds - mean_seconds).max(0.0);
+        let percent = 100.0 * imbalance_seconds / max_seconds * count / (count - 1.0);
+        let imbalance_percent = percent.is_finite().then_some(percent.min(100.0));
+        let min_seconds = if self.ranks < ranks { 0.0 } else { self.least };
+        (self.total, Spread { min_seconds, mean_seconds, max_seconds, max_rank, imbalance_seconds, imbalance_percent })
+    }
+}
+
+/// Sums over ranks and threads.
+#[derive(Clone, Debug, Default, Serialize)]
+pub struct Figures {
+    /// Those that returned, with the failed polls and the untimed calls.
+    pub calls: u64,
+    /// Inclusive. A call that never returned counts up to its process's last sign of life.
+    pub seconds: f64,
+    pub bytes_sent: u64,
+    pub bytes_received: u64,
+    pub file_bytes_written: u64,
+    pub file_bytes_read: u64,
+    #[serde(flatten)]
+    pub spread: Spread,
+    pub shortest_call_seconds: Option<f64>,
+    pub longest_call_seconds: Option<f64>,
+    pub failed_polls: u64,
+    /// Whether the seconds hold those of failed polls, of which only a sample is timed.
+    pub estimated: bool,
+    /// Calls that were only counted, so that the seconds are too low.
+    pub untimed_calls: u64,
+    pub unfinished_calls: u64,
+}
+
+#[derive(Serialize)]
+pub struct Function {
+    pub name: String,
+    pub group: Group,
+    pub category: Category,
+    #[serde(flatten)]
+    pub figures: Figures,
+    /// Less the regions, functions and MPI calls inside it. None where that is unknown.
+    pub exclusive_seconds: Option<f64>,
+    pub exclusive_spread: Spread,
+    /// The time in MPI inside it, at any depth.
+    pub mpi_seconds: Option<f64>,
+    pub sizes: Vec<SizeBar>,
+}
+
+#[derive(Serialize)]
+pub struct CallSite {
+    pub function: String,
+    #[serde(flatten)]
+    pub place: Location,
+    pub group: Group,
+    pub category: Category,
+    #[serde(flatten)]
+    pub figures: Figures,
+}
+
+/// One way to a function, with all the frames that were recorded.
+#[derive(Serialize)]
+pub struct Callers {
+    pub function: String,
+    pub calls: u64,
+    pub seconds: f64,
+    pub estimated: bool,
+    /// Innermost first.
+    pub frames: Vec<Location>,
+    /// How many of the first frames lie in wrappers.
+    pub wrappers: usize,
+}
+
+/// The time of the main threads between init and finalize. The groups add up to all of it.
+#[derive(Serialize)]
+pub struct GroupTime {
+    pub group: Group,
+    pub seconds: f64,
+    #[serde(flatten)]
+    pub spread: Spread,
+    pub estimated: bool,
+}

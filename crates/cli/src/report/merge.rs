@@ -1,0 +1,221 @@
+//! Sums the profiles of all ranks and threads by function, call site and call path.
+
+use std::hash::Hash;
+
+use indexmap::IndexMap;
+use mpinvtx_format::read::{Job, Process, Row, Thread};
+use mpinvtx_format::{Module, NameId, NoteKind, SiteId, Table};
+use rustc_hash::{FxBuildHasher, FxHashMap};
+
+use super::figures::{CallSite, Callers, Category, Figures, Function, Group, SpreadSum};
+use super::messages::{Histogram, SizeClass, size_classes};
+use super::ranks::RankFigures;
+use super::tree::Tree;
+use crate::symbols::{Location, Symbols};
+
+pub struct Merged {
+    pub functions: Vec<Function>,
+    pub call_sites: Vec<CallSite>,
+    pub callers: Vec<Callers>,
+    pub sizes: Vec<SizeClass>,
+    pub per_rank: Vec<RankFigures>,
+}
+
+pub fn merge(job: &Job, symbols: &Symbols) -> Merged {
+    let mut sums = Sums::default();
+    let per_rank = job.processes.iter().map(|process| sums.add_process(process, symbols)).collect();
+    sums.finish(per_rank)
+}
+
+type Map<K, V> = IndexMap<K, V, FxBuildHasher>;
+
+#[derive(Default)]
+struct Sums<'a> {
+    functions: Map<(&'a str, Group, Category), FunctionSum>,
+    /// By the index of the function, and the place.
+    sites: Map<(usize, Location), Sum>,
+    paths: Map<(usize, Vec<Location>, usize), PathSum>,
+    modules: Map<&'a Module, ()>,
+    /// By function, wrappers and frames. Ranks share their sites, so that each is looked up in the files once.
+    slots: FxHashMap<Vec<u64>, Slot>,
+    key: Vec<u64>,
+}
+
+/// Where the rows of one site are summed.
+#[derive(Clone, Copy)]
+struct Slot {
+    function: usize,
+    site: usize,
+    path: usize,
+}
+
+#[derive(Default)]
+struct Sum {
+    figures: Figures,
+    seconds: SpreadSum,
+}
+
+#[derive(Default)]
+struct FunctionSum {
+    sum: Sum,
+    exclusive: SpreadSum,
+    mpi_seconds: f64,
+    lacks_children: bool,
+    sizes: Histogram,
+}
+
+#[derive(Default)]
+struct PathSum {
+    calls: u64,
+    seconds: f64,
+    estimated: bool,
+}
+
+/// One process's own ids, as indexes into the sums.
+struct Ids<'a> {
+    process: &'a Process,
+    modules: Vec<u64>,
+    /// By name, for ranges and for marks.
+    functions: Vec<[Option<usize>; 2]>,
+}
+
+fn index_of<K: Hash + Eq, V: Default>(map: &mut Map<K, V>, key: K) -> usize {
+    let entry = map.entry(key);
+    let index = entry.index();
+    entry.or_default();
+    index
+}
+
+impl<'a> Sums<'a> {
+    fn add_process(&mut self, process: &'a Process, symbols: &Symbols) -> RankFigures {
+        let modules = process.modules.iter().map(|module| index_of(&mut self.modules, module) as u64).collect();
+        let mut ids = Ids { process, modules, functions: vec![[None; 2]; process.names.len() + 1] };
+        let (end, mut main) = (process.last_ticks(), None);
+        for (number, thread) in process.threads.iter().enumerate() {
+            let tree = Tree::new(process, thread, end);
+            self.add_thread(&mut ids, thread, &tree, symbols);
+            main = if number == process.main_thread() { Some(tree) } else { main };
+        }
+        for tally in process.tallies.iter().filter(|tally| tally.table == Table::UntimedCalls) {
+            let function = self.function(&mut ids, NameId(tally.key as u32), false);
+            let figures = &mut self.functions[function].sum.figures;
+            figures.calls = figures.calls.saturating_add(tally.values[0]);
+            figures.untimed_calls = figures.untimed_calls.saturating_add(tally.values[0]);
+        }
+        RankFigures::new(process, main.as_ref())
+    }
+
+    fn add_thread(&mut self, ids: &mut Ids<'a>, thread: &Thread, tree: &Tree, symbols: &Symbols) {
+        let (process, rank) = (ids.process, ids.process.rank());
+        let seconds = |ticks| process.clock.seconds(ticks);
+        let has_children = tree.is_whole && process.note(NoteKind::Excluded).is_none();
+        let mut functions = Vec::with_capacity(thread.rows.len());
+        for (row, ticks) in thread.rows.iter().zip(&tree.rows) {
+            let slot = self.slot(ids, row.site, row.mark, symbols);
+            functions.push(slot.function);
+            // The outer call of a recursion holds the time of the inner ones.
+            let (inclusive, mpi) =
+                if row.recursive { (0.0, 0.0) } else { (seconds(ticks.inclusive), seconds(ticks.mpi)) };
+            let function = &mut self.functions[slot.function];
+            function.sum.add(process, row, inclusive);
+            function.exclusive.add(rank, seconds(ticks.inclusive.saturating_sub(ticks.children)));
+            function.mpi_seconds += mpi;
+            function.lacks_children |= !has_children || row.overlapping;
+            self.sites[slot.site].add(process, row, inclusive);
+            let path = &mut self.paths[slot.path];
+            path.calls = path.calls.saturating_add(row.calls).saturating_add(row.polls.calls);
+            path.seconds += inclusive;
+            path.estimated |= row.polls.calls > 0;
+        }
+        thread.sizes.iter().for_each(|bar| self.functions[functions[bar.row as usize]].sizes.add(bar));
+    }
+
+    fn function(&mut self, ids: &mut Ids<'a>, id: NameId, is_mark: bool) -> usize {
+        let name = ids.process.name(id);
+        let known = &mut ids.functions[(id.0 as usize).min(ids.process.names.len())][usize::from(is_mark)];
+        *known.get_or_insert_with(|| {
+            index_of(&mut self.functions, (name.text.as_str(), Group::of(name), Category::of(name, is_mark)))
+        })
+    }
+
+    fn slot(&mut self, ids: &mut Ids<'a>, id: SiteId, is_mark: bool, symbols: &Symbols) -> Slot {
+        let site = ids.process.site(id);
+        let function = self.function(ids, site.name, is_mark);
+        self.key.clear();
+        self.key.extend([function as u64, site.wrappers.into()]);
+        for frame in &site.frames {
+            self.key.extend([ids.modules.get(frame.module.0 as usize).copied().unwrap_or(u64::MAX), frame.address]);
+        }
+        if let Some(&slot) = self.slots.get(&self.key) {
+            return slot;
+        }
+        let path = symbols.call_path(ids.process, id);
+        let site = index_of(&mut self.sites, (function, path.site()));
+        let slot = Slot { function, site, path: index_of(&mut self.paths, (function, path.frames, path.wrappers)) };
+        self.slots.insert(self.key.clone(), slot);
+        slot
+    }
+
+    fn finish(self, per_rank: Vec<RankFigures>) -> Merged {
+        let ranks = per_rank.len();
+        let names: Vec<_> = self.functions.keys().copied().collect();
+        let mut functions = Vec::from_iter(self.functions.into_iter().map(|((name, group, category), function)| {
+            let (exclusive, exclusive_spread) = function.exclusive.finish(ranks);
+            let (figures, is_known) = (function.sum.finish(ranks), !function.lacks_children);
+            let exclusive_seconds = is_known.then_some(exclusive.min(figures.seconds));
+            let mpi_seconds = (is_known && group != Group::Mpi).then_some(function.mpi_seconds);
+            let (name, sizes) = (name.into(), function.sizes.bars());
+            Function { name, group, category, figures, exclusive_seconds, exclusive_spread, mpi_seconds, sizes }
+        }));
+        let mut call_sites = Vec::from_iter(self.sites.into_iter().map(|((function, place), sum)| {
+            let (name, group, category) = names[function];
+            CallSite { function: name.into(), place, group, category, figures: sum.finish(ranks) }
+        }));
+        let mut callers = Vec::from_iter(self.paths.into_iter().map(|((function, frames, wrappers), sum)| {
+            let PathSum { calls, seconds, estimated } = sum;
+            Callers { function: names[function].0.into(), calls, seconds, estimated, frames, wrappers }
+        }));
+        functions.retain(|function| function.figures.is_used());
+        call_sites.retain(|site| site.figures.is_used() && (site.group == Group::Mpi || site.place.is_known()));
+        callers.retain(|path| (path.calls > 0 || path.seconds > 0.0) && !path.frames.is_empty());
+        functions.sort_by(|a, b| b.figures.seconds.total_cmp(&a.figures.seconds));
+        call_sites.sort_by(|a, b| b.figures.seconds.total_cmp(&a.figures.seconds));
+        callers.sort_by(|a, b| b.seconds.total_cmp(&a.seconds));
+        Merged { sizes: size_classes(&functions), functions, call_sites, callers, per_rank }
+    }
+}
+
+impl Figures {
+    fn is_used(&self) -> bool {
+        self.calls > 0 || self.unfinished_calls > 0 || self.seconds > 0.0
+    }
+}
+
+impl Sum {
+    #[inline]
+    fn add(&mut self, process: &Process, row: &Row, seconds: f64) {
+        self.seconds.add(process.rank(), seconds);
+        let figures = &mut self.figures;
+        for (sum, more) in [
+            (&mut figures.calls, row.calls.saturating_add(row.polls.calls)),
+            (&mut figures.failed_polls, row.polls.calls),
+            (&mut figures.unfinished_calls, row.open_since.is_some().into()),
+            (&mut figures.bytes_sent, row.sent),
+            (&mut figures.bytes_received, row.received),
+            (&mut figures.file_bytes_written, row.file_written),
+            (&mut figures.file_bytes_read, row.file_read),
+        ] {
+            *sum = sum.saturating_add(more);
+        }
+        if row.calls > 0 && row.least <= row.most {
+            let (least, most) = (process.clock.seconds(row.least), process.clock.seconds(row.most));
+            figures.shortest_call_seconds = Some(figures.shortest_call_seconds.map_or(least, |old| old.min(least)));
+            figures.longest_call_seconds = Some(figures.longest_call_seconds.map_or(most, |old| old.max(most)));
+        }
+    }
+
+    fn finish(self, ranks: usize) -> Figures {
+        let (seconds, spread) = self.seconds.finish(ranks);
+        Figures { seconds, spread, estimated: self.figures.failed_polls > 0, ..self.figures }
+    }
+}

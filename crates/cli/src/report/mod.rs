@@ -1,0 +1,83 @@
+//! All the figures of one job, computed once. The JSON is this model as it stands.
+//!
+//! [`merge`] sums the profiles of the ranks. [`tables`] lays the model out for people, as text or as a page.
+
+pub mod csv;
+mod efficiency;
+mod figures;
+mod job;
+mod merge;
+mod messages;
+mod ranks;
+pub mod tables;
+pub mod text;
+pub mod trace;
+mod tree;
+pub mod units;
+mod wording;
+
+use std::io::Write;
+
+use mpinvtx_format::read::Job;
+use serde::Serialize;
+
+use crate::symbols::{ModuleState, Symbols};
+pub use efficiency::Efficiency;
+pub use figures::{CallSite, Callers, Category, Figures, Function, Group, GroupTime};
+pub use job::Summary;
+pub use messages::{Pair, SizeClass};
+pub use ranks::{Overhead, RankFigures};
+pub use trace::{Trace, WaitState};
+
+#[derive(Serialize)]
+pub struct Report {
+    #[serde(flatten)]
+    pub job: Summary,
+    pub efficiency: Efficiency,
+    pub overhead: Option<Overhead>,
+    pub groups: Vec<GroupTime>,
+    /// MPI functions, regions and traced functions. Each list of figures has the costliest first.
+    pub functions: Vec<Function>,
+    pub call_sites: Vec<CallSite>,
+    pub callers: Vec<Callers>,
+    pub sizes: Vec<SizeClass>,
+    pub matrix: Vec<Pair>,
+    pub per_rank: Vec<RankFigures>,
+    pub modules: Vec<ModuleState>,
+    /// Empty unless a trace was analysed.
+    pub wait_states: Vec<WaitState>,
+    pub trace: Option<Trace>,
+}
+
+impl Report {
+    /// From the profile alone.
+    pub fn new(job: &Job, symbols: &Symbols) -> Self {
+        let merged = merge::merge(job, symbols);
+        let summary = Summary::new(job);
+        Self {
+            efficiency: Efficiency::new(job, &merged.per_rank, summary.seconds),
+            overhead: Overhead::new(&merged.per_rank),
+            groups: ranks::groups(&merged.per_rank),
+            functions: merged.functions,
+            call_sites: merged.call_sites,
+            callers: merged.callers,
+            sizes: merged.sizes,
+            matrix: messages::matrix(job),
+            per_rank: merged.per_rank,
+            modules: symbols.modules(),
+            wait_states: Vec::new(),
+            trace: None,
+            job: summary,
+        }
+    }
+
+    /// The time of all ranks between their init and finalize, of which shares are taken.
+    pub fn rank_seconds(&self) -> f64 {
+        self.per_rank.iter().map(|rank| rank.seconds).sum()
+    }
+}
+
+/// The one page, with defaults.
+pub fn write_text(job: &Job, out: &mut dyn Write) -> anyhow::Result<()> {
+    Ok(text::write(&Report::new(job, &Symbols::new(&[])), text::Length::Page, out)?)
+}

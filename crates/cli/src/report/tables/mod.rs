@@ -1,0 +1,133 @@
+//! The report as tables for people. The text and the page draw any [`Table`], and know nothing of its subject.
+
+mod profile;
+mod trace;
+
+use super::{Report, units};
+use crate::printable::printable;
+
+/// In the order in which they are shown. Those with no rows are left out.
+pub fn all(report: &Report) -> Vec<Table> {
+    let mut tables = vec![profile::functions(report), profile::regions(report), profile::call_sites(report)];
+    tables.extend(report.trace.iter().flat_map(|analysis| trace::tables(report, analysis)));
+    tables.extend([profile::sizes(report), profile::ranks(report), profile::matrix(report)]);
+    tables.retain(|table| !table.rows.is_empty());
+    tables
+}
+
+#[derive(Clone)]
+pub enum Cell {
+    /// Unknown, or of no meaning in this row.
+    Blank,
+    Text(String),
+    /// A rank, say.
+    Id(u32),
+    Count(u64),
+    Bytes(u64),
+    Seconds(f64),
+    /// Seconds that were scaled up from a sample.
+    Estimate(f64),
+    /// Seconds that leave out untimed calls.
+    AtLeast(f64),
+    /// Of 1.
+    Share(f64),
+}
+
+impl Cell {
+    pub fn text(&self) -> String {
+        match self {
+            Self::Blank => "-".into(),
+            Self::Text(text) => printable(text),
+            Self::Id(id) => id.to_string(),
+            Self::Count(count) => units::count(*count),
+            Self::Bytes(bytes) => units::bytes(*bytes),
+            Self::Seconds(seconds) => units::duration(*seconds),
+            Self::Estimate(seconds) => format!("~{}", units::duration(*seconds)),
+            Self::AtLeast(seconds) => format!(">{}", units::duration(*seconds)),
+            Self::Share(share) => format!("{:.1}%", 100.0 * share),
+        }
+    }
+
+    pub fn seconds(seconds: f64, is_estimated: bool) -> Self {
+        if is_estimated { Self::Estimate(seconds) } else { Self::Seconds(seconds) }
+    }
+
+    /// Blank where there is nothing to take a share of.
+    pub fn share(part: f64, whole: f64) -> Self {
+        if whole > 0.0 { Self::Share(part / whole) } else { Self::Blank }
+    }
+
+    pub fn or_blank<T>(value: Option<T>, cell: fn(T) -> Self) -> Self {
+        value.map_or(Self::Blank, cell)
+    }
+}
+
+pub struct Column {
+    pub heading: &'static str,
+    /// Left off the one page.
+    pub is_detail: bool,
+}
+
+pub struct Row {
+    pub cells: Vec<Cell>,
+    /// Whether the one page has it.
+    pub is_on_page: bool,
+}
+
+pub struct Table {
+    /// For `--table`.
+    pub name: &'static str,
+    pub title: String,
+    pub columns: Vec<Column>,
+    pub rows: Vec<Row>,
+}
+
+/// Builds a table column by column.
+pub struct Builder<T> {
+    table: Table,
+    items: Vec<T>,
+}
+
+impl Table {
+    /// The one page shows the first `on_page` items.
+    pub fn of<T>(name: &'static str, title: &str, items: impl IntoIterator<Item = T>, on_page: usize) -> Builder<T> {
+        let items: Vec<T> = items.into_iter().collect();
+        let rows = (0..items.len()).map(|index| Row { cells: Vec::new(), is_on_page: index < on_page }).collect();
+        Builder { table: Self { name, title: title.into(), columns: Vec::new(), rows }, items }
+    }
+
+    pub fn is_text(&self, column: usize) -> bool {
+        self.rows.iter().any(|row| matches!(row.cells[column], Cell::Text(_)))
+    }
+}
+
+impl<T> Builder<T> {
+    /// Chooses anew what the one page shows, given what it showed so far.
+    pub fn on_page(mut self, choose: impl Fn(&T, bool) -> bool) -> Self {
+        let rows = self.table.rows.iter_mut().zip(&self.items);
+        rows.for_each(|(row, item)| row.is_on_page = choose(item, row.is_on_page));
+        self
+    }
+
+    /// A column with nothing in it is left out.
+    pub fn column(self, heading: &'static str, cell: impl Fn(&T) -> Cell) -> Self {
+        self.add(Column { heading, is_detail: false }, cell)
+    }
+
+    pub fn detail(self, heading: &'static str, cell: impl Fn(&T) -> Cell) -> Self {
+        self.add(Column { heading, is_detail: true }, cell)
+    }
+
+    fn add(mut self, column: Column, cell: impl Fn(&T) -> Cell) -> Self {
+        let cells: Vec<Cell> = self.items.iter().map(cell).collect();
+        if cells.iter().any(|cell| !matches!(cell, Cell::Blank)) {
+            self.table.rows.iter_mut().zip(cells).for_each(|(row, cell)| row.cells.push(cell));
+            self.table.columns.push(column);
+        }
+        self
+    }
+
+    pub fn build(self) -> Table {
+        self.table
+    }
+}

@@ -1,0 +1,64 @@
+//! Numbers as people read them.
+
+/// Three significant digits, and no exponent.
+fn rounded(value: f64) -> String {
+    let decimals = [99.95, 9.995].iter().take_while(|&&limit| value.abs() < limit).count();
+    format!("{value:.decimals$}")
+}
+
+/// Such as `1.25 s` or `340 us`.
+pub fn duration(seconds: f64) -> String {
+    match seconds.abs() {
+        0.0 => "0 s".into(),
+        0.9995.. => format!("{} s", rounded(seconds)),
+        0.9995e-3.. => format!("{} ms", rounded(seconds * 1e3)),
+        0.9995e-6.. => format!("{} us", rounded(seconds * 1e6)),
+        _ => format!("{:.0} ns", seconds * 1e9),
+    }
+}
+
+/// Such as `512 B`, `4 KiB` or `1.50 MiB`.
+pub fn bytes(bytes: u64) -> String {
+    let power = bytes.checked_ilog(1024).unwrap_or(0);
+    let (unit, name) = (1 << (10 * power), ["B", "KiB", "MiB", "GiB", "TiB", "PiB", "EiB"][power as usize]);
+    if bytes.is_multiple_of(unit) {
+        format!("{} {name}", bytes / unit)
+    } else {
+        format!("{} {name}", rounded(bytes as f64 / unit as f64))
+    }
+}
+
+/// Such as `1,234,567`.
+pub fn count(count: u64) -> String {
+    let digits = count.to_string();
+    let groups: Vec<_> = digits.as_bytes().rchunks(3).rev().map(String::from_utf8_lossy).collect();
+    groups.join(",")
+}
+
+/// Such as `1 rank` or `4,096 ranks`.
+pub fn counted(number: usize, noun: &str) -> String {
+    format!("{} {noun}{}", count(number as u64), if number == 1 { "" } else { "s" })
+}
+
+/// A share of 1, such as `42%` or `3.5%`.
+pub fn percent(share: f64) -> String {
+    let decimals = usize::from(share.abs() < 0.0995);
+    format!("{:.decimals$}%", 100.0 * share)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn rounding_never_gives_a_fourth_digit() {
+        let shown = [0.0, 4e-8, 0.99996e-3, 0.099_97, 9.996, 86_400.0, -0.25].map(duration);
+        assert_eq!(shown, ["0 s", "40 ns", "1.00 ms", "100 ms", "10.0 s", "86400 s", "-250 ms"]);
+    }
+
+    #[test]
+    fn sizes_counts_and_lists() {
+        assert_eq!([0, 1023, 4096, 3 << 19, u64::MAX].map(bytes), ["0 B", "1023 B", "4 KiB", "1.50 MiB", "16.0 EiB"]);
+        assert_eq!([0, 999, 1_234_567].map(count), ["0", "999", "1,234,567"]);
+    }
+}
