@@ -1,0 +1,110 @@
+//! The code that an import slot is pointed at.
+//!
+//! Thunk `i` loads detour `i` into r11, which the convention leaves free at a call, and jumps to the
+//! detour's entry. Both entries lay the register arguments below a frame record, so that they form one
+//! array with the stack arguments, and call `handler(&data, arguments)`.
+
+use std::arch::global_asm;
+
+use crate::arch::{THUNK_BYTES, THUNKS};
+use crate::loader::detour::DETOURS;
+
+pub const REGISTER_ARGS: usize = 6;
+
+global_asm!(
+    r#"
+    .macro mpinvtx_function name
+        .balign 16
+        .globl \name
+        .hidden \name
+        .type \name, @function
+    \name:
+        .cfi_startproc
+    .endm
+
+    .macro mpinvtx_end name
+        .cfi_endproc
+        .size \name, . - \name
+    .endm
+
+    .macro mpinvtx_spill_arguments
+        push rbp
+        .cfi_def_cfa_offset 16
+        .cfi_offset rbp, -16
+        mov rbp, rsp
+        .cfi_def_cfa_register rbp
+        push r9
+        push r8
+        push rcx
+        push rdx
+        push rsi
+        push rdi
+        mov rsi, rsp
+        lea rdi, [r11 + 16]
+    .endm
+
+    .pushsection .text.mpinvtx_trampolines, "ax", @progbits
+
+    mpinvtx_function mpinvtx_around
+        endbr64
+        mpinvtx_spill_arguments
+        call [r11 + 8]
+        leave
+        .cfi_def_cfa rsp, 8
+        ret
+    mpinvtx_end mpinvtx_around
+
+    mpinvtx_function mpinvtx_before
+        endbr64
+        mpinvtx_spill_arguments
+        sub rsp, 144
+        mov [rsp + 128], rax
+        .irp n, 0,1,2,3,4,5,6,7
+            movups [rsp + 16 * \n], xmm\n
+        .endr
+        call [r11 + 8]
+        mov r11, rax
+        .irp n, 0,1,2,3,4,5,6,7
+            movups xmm\n, [rsp + 16 * \n]
+        .endr
+        mov rax, [rsp + 128]
+        add rsp, 144
+        pop rdi
+        pop rsi
+        pop rdx
+        pop rcx
+        pop r8
+        pop r9
+        pop rbp
+        .cfi_def_cfa rsp, 8
+        jmp r11
+    mpinvtx_end mpinvtx_before
+
+    mpinvtx_function mpinvtx_thunks
+        .set .Lmpinvtx_thunk, 0
+        .rept {count}
+            endbr64
+            mov r11, [rip + {detours} + 8 * .Lmpinvtx_thunk]
+            jmp [r11]
+            .balign {bytes}
+            .set .Lmpinvtx_thunk, .Lmpinvtx_thunk + 1
+        .endr
+    mpinvtx_end mpinvtx_thunks
+
+    .popsection
+    "#,
+    count = const THUNKS,
+    bytes = const THUNK_BYTES,
+    detours = sym DETOURS,
+);
+
+unsafe extern "C" {
+    /// Calls the handler, and returns what it returns.
+    #[link_name = "mpinvtx_around"]
+    pub fn around_entry();
+    /// Calls the handler, then jumps to the address that it returns, with the caller's registers and stack.
+    #[link_name = "mpinvtx_before"]
+    pub fn before_entry();
+    #[link_name = "mpinvtx_thunks"]
+    pub fn thunks();
+}

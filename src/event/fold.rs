@@ -1,0 +1,116 @@
+//! Runs of failed polls, folded into one range for each function and call site.
+
+use super::{Name, Range, Ticks, now, roughly};
+
+/// A loop may poll in several places. Their folds are open together, and end together.
+const MOST_FOLDS: usize = 8;
+/// The mean distance between timed polls. A power of two.
+const SAMPLE_EVERY: u32 = 32;
+const LONG_GAP_MICROSECONDS: u64 = 2000;
+
+#[derive(Clone, Copy)]
+pub struct Fold {
+    pub name: &'static Name,
+    pub return_address: usize,
+    pub begin: Ticks,
+    /// Exact.
+    pub calls: u64,
+    /// The first poll is always timed, and so is no part of the random sample.
+    first: Ticks,
+    samples: u64,
+    sampled: Ticks,
+}
+
+impl Fold {
+    /// The time inside the polls, scaled up from those that were timed. It is exact for a single poll.
+    pub fn estimated_ticks(&self, end: Ticks) -> Ticks {
+        let others = u128::from(self.calls - 1);
+        let rest = match self.samples {
+            0 => others * u128::from(self.first),
+            samples => others * u128::from(self.sampled) / u128::from(samples),
+        };
+        (rest + u128::from(self.first)).min(end.saturating_sub(self.begin).into()) as Ticks
+    }
+}
+
+pub(super) struct Folds {
+    /// In order of their begin.
+    pub open: Vec<Fold>,
+    /// The end of the latest poll if it was timed, else its begin.
+    pub latest: Ticks,
+    until_sample: u32,
+    random: u32,
+}
+
+impl Folds {
+    pub fn new() -> Self {
+        Self { open: Vec::with_capacity(MOST_FOLDS), latest: 0, until_sample: 1, random: 0x9e37_79b9 }
+    }
+
+    /// Counts a poll that has just failed in the fold that it continues, and gives that fold's index.
+    #[inline(always)]
+    pub fn extend(&mut self, poll: &Range, return_address: usize) -> Option<usize> {
+        if self.is_after_gap(poll.begin) {
+            return None;
+        }
+        let same = |fold: &Fold| fold.return_address == return_address && std::ptr::eq(fold.name, poll.name);
+        let index = self.open.iter().position(same)?;
+        self.open[index].calls += 1;
+        self.latest = poll.begin;
+        self.until_sample -= 1;
+        if self.until_sample == 0 {
+            self.sample(index, now());
+        }
+        Some(index)
+    }
+
+    fn sample(&mut self, index: usize, end: Ticks) {
+        self.open[index].samples += 1;
+        self.open[index].sampled += end.saturating_sub(self.latest);
+        self.latest = end;
+        // A fixed distance could fall in step with the program, or with the MPI's own progress.
+        self.random ^= self.random << 13;
+        self.random ^= self.random >> 17;
+        self.random ^= self.random << 5;
+        self.until_sample = 1 + self.random % (2 * SAMPLE_EVERY);
+    }
+
+    #[inline(always)]
+    pub fn is_after_gap(&self, time: Ticks) -> bool {
+        time.saturating_sub(self.latest) > roughly(LONG_GAP_MICROSECONDS)
+    }
+
+    /// Whether a fold that begins at `time` can join those that are open.
+    pub fn has_room_at(&self, time: Ticks) -> bool {
+        self.open.len() < MOST_FOLDS && !self.is_after_gap(time)
+    }
+
+    pub fn begin(&mut self, poll: &Range, return_address: usize, end: Ticks) -> usize {
+        let (name, begin, first) = (poll.name, poll.begin, end.saturating_sub(poll.begin));
+        self.open.push(Fold { name, return_address, begin, calls: 1, first, samples: 0, sampled: 0 });
+        self.latest = end;
+        self.open.len() - 1
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::event::Kind;
+
+    fn fold(calls: u64, first: Ticks, samples: u64, sampled: Ticks) -> Fold {
+        let name = Name::register(c"poll".into(), Kind::Marker, None);
+        Fold { name, return_address: 0, begin: 1000, calls, first, samples, sampled }
+    }
+
+    #[test]
+    fn a_slow_first_poll_is_not_scaled_up() {
+        assert_eq!(fold(1001, 5000, 10, 200).estimated_ticks(1_000_000), 5000 + 1000 * 20);
+    }
+
+    #[test]
+    fn the_estimate_never_exceeds_the_span() {
+        assert_eq!(fold(1, 70, 0, 0).estimated_ticks(1070), 70);
+        assert_eq!(fold(u64::MAX, 70, 1, 1 << 40).estimated_ticks(3000), 2000);
+    }
+}

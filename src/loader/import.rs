@@ -1,0 +1,84 @@
+//! Import slots: the words through which an object calls into others.
+
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+use super::{Loaded, Object, detour};
+use crate::arch::{RELOCATION_GLOBAL_DATA, RELOCATION_JUMP_SLOT, RELOCATION_WORD};
+
+/// `Elf64_Rela`.
+#[repr(C)]
+pub(super) struct Relocation {
+    pub offset: usize,
+    info: u64,
+    addend: isize,
+}
+
+impl Relocation {
+    pub fn symbol(&self) -> u32 {
+        (self.info >> 32) as u32
+    }
+
+    fn kind(&self) -> u32 {
+        self.info as u32
+    }
+
+    pub fn names_an_address(&self) -> bool {
+        matches!(self.kind(), RELOCATION_JUMP_SLOT | RELOCATION_GLOBAL_DATA | RELOCATION_WORD) && self.addend == 0
+    }
+}
+
+pub struct Import<'a> {
+    pub name: &'a [u8],
+    object: &'a Object<'a>,
+    slot: usize,
+    kind: u32,
+}
+
+impl<'a> Import<'a> {
+    pub(super) fn new(object: &'a Object<'a>, name: &'a [u8], slot: usize, relocation: &Relocation) -> Self {
+        Self { name, object, slot, kind: relocation.kind() }
+    }
+
+    fn slot(&self) -> &AtomicUsize {
+        // SAFETY: the slot is an aligned word of a loaded object, which others only read or write whole.
+        unsafe { AtomicUsize::from_ptr(self.slot as *mut usize) }
+    }
+
+    /// The function that a call through this slot reaches.
+    /// None where the slot is ours already, or the function is absent or cannot be known for certain.
+    pub fn target(&self, loaded: &Loaded) -> Option<usize> {
+        let value = self.slot().load(Ordering::Relaxed);
+        if value == 0 || detour::is_detour(value) {
+            return None;
+        }
+        if loaded.definers(self.name).any(|(_, address)| address == value) {
+            return Some(value);
+        }
+        match self.kind {
+            RELOCATION_JUMP_SLOT if self.object.contains(value) => loaded.resolve(self.name),
+            // Another tool has rewritten the slot, or it holds a resolved indirect function.
+            RELOCATION_JUMP_SLOT => Some(value),
+            // A fixed-address program lends its own stub as the function's address, and that stub has a slot too.
+            RELOCATION_GLOBAL_DATA => (!loaded.program().contains(value)).then_some(value),
+            // A variable, which the program has since changed.
+            _ => None,
+        }
+    }
+
+    /// Points the slot at `address`, unless the system refuses to make it writable.
+    ///
+    /// # Safety
+    /// `address` takes the calls that the slot's function takes.
+    pub unsafe fn redirect(&self, address: usize) {
+        // SAFETY: no precondition.
+        let page = unsafe { libc::sysconf(libc::_SC_PAGESIZE) } as usize;
+        // SAFETY: it is a data page of this object, and it stays readable throughout.
+        let protect = |access| unsafe { libc::mprotect((self.slot / page * page) as _, page, access) } == 0;
+        if !self.object.is_sealed(self.slot, page) {
+            self.slot().store(address, Ordering::Release);
+        } else if protect(libc::PROT_READ | libc::PROT_WRITE) {
+            self.slot().store(address, Ordering::Release);
+            protect(libc::PROT_READ);
+        }
+    }
+}

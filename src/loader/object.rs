@@ -1,0 +1,207 @@
+//! One loaded ELF object, read from memory with no help from the dynamic linker.
+
+use std::ffi::CStr;
+use std::ops::Range;
+
+use libc::{Elf64_Phdr, Elf64_Sym, PF_W, PF_X, PT_DYNAMIC, PT_GNU_RELRO, PT_LOAD};
+
+use super::import::{Import, Relocation};
+
+const DT_PLTRELSZ: usize = 2;
+const DT_HASH: usize = 4;
+const DT_STRTAB: usize = 5;
+const DT_SYMTAB: usize = 6;
+const DT_RELA: usize = 7;
+const DT_RELASZ: usize = 8;
+const DT_SONAME: usize = 14;
+const DT_JMPREL: usize = 23;
+const DT_GNU_HASH: usize = 0x6fff_fef5;
+const DT_RELACOUNT: usize = 0x6fff_fff9;
+const STT_GNU_IFUNC: u8 = 10;
+
+/// Valid while the loader's list is locked, which `'a` stands for.
+pub struct Object<'a> {
+    pub base: usize,
+    /// Empty for the program.
+    pub path: &'a CStr,
+    pub headers: &'a [Elf64_Phdr],
+    /// It was loaded with the program, so it is in every object's scope, in load order.
+    pub from_start: bool,
+    /// No earlier scan has seen it.
+    pub is_new: bool,
+    tables: Tables,
+}
+
+/// From the dynamic section; zero where an entry is absent.
+#[derive(Default)]
+struct Tables {
+    strings: usize,
+    symbols: usize,
+    gnu_hash: usize,
+    hash: usize,
+    soname: usize,
+    jump_relocations: usize,
+    jump_bytes: usize,
+    data_relocations: usize,
+    data_bytes: usize,
+    relative_count: usize,
+}
+
+impl<'a> Object<'a> {
+    /// # Safety
+    /// `info` comes from `dl_iterate_phdr`, and the object stays loaded for `'a`.
+    pub(super) unsafe fn new(info: &libc::dl_phdr_info) -> Self {
+        // SAFETY: the loader gives a name and `dlpi_phnum` headers.
+        let (path, headers) = unsafe {
+            (CStr::from_ptr(info.dlpi_name), std::slice::from_raw_parts(info.dlpi_phdr, info.dlpi_phnum.into()))
+        };
+        let base = info.dlpi_addr as usize;
+        let mut object = Self { base, path, headers, from_start: false, is_new: false, tables: Tables::default() };
+        object.tables = object.read_tables();
+        object
+    }
+
+    fn read_tables(&self) -> Tables {
+        let mut tables = Tables::default();
+        let Some(section) = self.segments(PT_DYNAMIC).next() else { return tables };
+        // SAFETY: the segment is mapped, and holds pairs of tag and value.
+        let entries = unsafe { std::slice::from_raw_parts(section.start as *const [usize; 2], section.len() / 16) };
+        for &[tag, value] in entries.iter().take_while(|[tag, _]| *tag != 0) {
+            // glibc adds the base in place, except where the section is read-only, as in the vDSO.
+            let address = if self.contains(value) { value } else { value.wrapping_add(self.base) };
+            match tag {
+                DT_STRTAB => tables.strings = address,
+                DT_SYMTAB => tables.symbols = address,
+                DT_GNU_HASH => tables.gnu_hash = address,
+                DT_HASH => tables.hash = address,
+                DT_JMPREL => tables.jump_relocations = address,
+                DT_RELA => tables.data_relocations = address,
+                DT_SONAME => tables.soname = value,
+                DT_PLTRELSZ => tables.jump_bytes = value,
+                DT_RELASZ => tables.data_bytes = value,
+                DT_RELACOUNT => tables.relative_count = value,
+                _ => {}
+            }
+        }
+        tables
+    }
+
+    fn span(&self, header: &Elf64_Phdr) -> Range<usize> {
+        let start = self.base.wrapping_add(header.p_vaddr as usize);
+        start..start + header.p_memsz as usize
+    }
+
+    /// Where the segments of one `PT_` type lie in memory.
+    pub fn segments(&self, kind: u32) -> impl Iterator<Item = Range<usize>> {
+        self.headers.iter().filter(move |header| header.p_type == kind).map(|header| self.span(header))
+    }
+
+    pub fn contains(&self, address: usize) -> bool {
+        self.segments(PT_LOAD).any(|segment| segment.contains(&address))
+    }
+
+    /// The `PF_` flags that the file gives to the memory at `address`.
+    fn flags_at(&self, address: usize) -> u32 {
+        let holds = |header: &&Elf64_Phdr| header.p_type == PT_LOAD && self.span(header).contains(&address);
+        self.headers.iter().find(holds).map_or(0, |header| header.p_flags)
+    }
+
+    /// Whether the loader made this page read-only after relocation. It rounds both ends down.
+    pub(super) fn is_sealed(&self, address: usize, page: usize) -> bool {
+        self.segments(PT_GNU_RELRO).any(|relro| (relro.start / page..relro.end / page).contains(&(address / page)))
+    }
+
+    pub fn is_program(&self) -> bool {
+        self.path.is_empty()
+    }
+
+    /// Whether it is this library or a part of nsys, whose own calls are not the program's.
+    pub fn is_tracer(&self) -> bool {
+        self.contains(system_v_hash as *const () as usize) || self.name().starts_with(b"libToolsInjection")
+    }
+
+    /// The soname, or else the last part of the path.
+    pub fn name(&self) -> &'a [u8] {
+        match self.tables.soname {
+            0 => self.path.to_bytes().rsplit(|&byte| byte == b'/').next().unwrap_or_default(),
+            offset => self.string(offset),
+        }
+    }
+
+    /// Whether the read-only segments hold this text.
+    pub fn mentions(&self, text: &[u8]) -> bool {
+        let readable = |header: &&Elf64_Phdr| header.p_type == PT_LOAD && header.p_flags & !PF_X == libc::PF_R;
+        self.headers.iter().filter(readable).map(|header| self.span(header)).any(|span| {
+            // SAFETY: the segment is mapped and readable.
+            !unsafe { libc::memmem(span.start as _, span.len(), text.as_ptr().cast(), text.len()) }.is_null()
+        })
+    }
+
+    fn string(&self, offset: usize) -> &'a [u8] {
+        // SAFETY: offsets come from this object's own tables, which the loader has trusted already.
+        unsafe { CStr::from_ptr((self.tables.strings + offset) as _) }.to_bytes()
+    }
+
+    fn symbol(&self, index: u32) -> &'a Elf64_Sym {
+        // SAFETY: as for `string`.
+        unsafe { &*(self.tables.symbols as *const Elf64_Sym).add(index as usize) }
+    }
+
+    /// The address of a symbol that this object exports. An indirect function has none until it is resolved.
+    pub fn lookup(&self, name: &[u8]) -> Option<usize> {
+        let address = |index: u32| {
+            let symbol = self.symbol(index);
+            let defined = symbol.st_shndx != 0 && symbol.st_info & 0xf != STT_GNU_IFUNC;
+            (defined && self.string(symbol.st_name as usize) == name).then(|| self.base + symbol.st_value as usize)
+        };
+        // SAFETY: as for `string`; the indices follow the layout of each kind of table.
+        let word = |table: usize, index: u32| unsafe { *(table as *const u32).add(index as usize) };
+        match (self.tables.gnu_hash, self.tables.hash) {
+            (0, 0) => None,
+            (0, table) => {
+                let buckets = word(table, 0);
+                let first = word(table, 2 + system_v_hash(name).checked_rem(buckets)?);
+                let chain = std::iter::successors(Some(first), |&index| Some(word(table, 2 + buckets + index)));
+                chain.take_while(|&index| index != 0).find_map(address)
+            }
+            (table, _) => {
+                let (buckets, first_hashed, bloom_words) = (word(table, 0), word(table, 1), word(table, 2));
+                let hash = name.iter().fold(5381u32, |hash, &byte| hash.wrapping_mul(33).wrapping_add(byte.into()));
+                let bucket_table = 4 + 2 * bloom_words;
+                let first = word(table, bucket_table + hash.checked_rem(buckets)?);
+                let stored = |index: u32| word(table, bucket_table + buckets + index - first_hashed);
+                let next = |&index: &u32| (stored(index) & 1 == 0).then_some(index + 1);
+                let chain = std::iter::successors((first != 0).then_some(first), next);
+                chain.filter(|&index| stored(index) | 1 == hash | 1).find_map(address)
+            }
+        }
+    }
+
+    pub fn defines(&self, name: &[u8]) -> bool {
+        self.lookup(name).is_some()
+    }
+
+    /// The words in which the loader puts the address of a named symbol.
+    pub fn imports(&self) -> impl Iterator<Item = Import<'_>> {
+        let table = |address: usize, bytes: usize| match address {
+            0 => &[][..],
+            // SAFETY: as for `string`.
+            _ => unsafe { std::slice::from_raw_parts(address as *const Relocation, bytes / size_of::<Relocation>()) },
+        };
+        let tables = &self.tables;
+        let data = table(tables.data_relocations, tables.data_bytes).iter().skip(tables.relative_count);
+        table(tables.jump_relocations, tables.jump_bytes).iter().chain(data).filter_map(|relocation| {
+            let slot = self.base.wrapping_add(relocation.offset);
+            let usable = relocation.names_an_address() && slot.is_multiple_of(8) && self.flags_at(slot) & PF_W != 0;
+            let name = usable.then(|| self.string(self.symbol(relocation.symbol()).st_name as usize))?;
+            Some(Import::new(self, name, slot, relocation))
+        })
+    }
+}
+
+fn system_v_hash(name: &[u8]) -> u32 {
+    name.iter().fold(0u32, |hash, &byte| {
+        let hash = (hash << 4).wrapping_add(byte.into());
+        (hash ^ ((hash & 0xf000_0000) >> 24)) & 0x0fff_ffff
+    })
+}

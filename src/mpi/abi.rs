@@ -1,0 +1,200 @@
+//! What differs between the binary interfaces of MPI: handles, constants and the status.
+
+use crate::loader::{Loaded, Object};
+
+/// An `int` or a pointer, widened with zeros.
+pub type Handle = usize;
+
+pub const SUCCESS: i32 = 0;
+pub const UNDEFINED: i32 = -32766;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Family {
+    OpenMpi,
+    /// Also Intel MPI, MVAPICH and Cray MPICH.
+    Mpich,
+    /// The one that MPI 5 defines.
+    Standard,
+}
+
+pub struct Abi {
+    pub family: Family,
+    handle_mask: usize,
+    pub world: Handle,
+    pub own: Handle,
+    pub null_comm: Handle,
+    pub no_op: Handle,
+    pub byte: Handle,
+    /// Open MPI's one request for every operation that is over at once.
+    finished_request: Handle,
+    pub in_place: usize,
+    pub status_ignore: usize,
+    pub status_bytes: usize,
+    /// The position of the source among the status's ints. The tag and the error follow it.
+    status_source: usize,
+    pub proc_null: i32,
+    pub any_source: i32,
+    pub root: i32,
+    pub thread_multiple: i32,
+    pub error_in_status: i32,
+    pub cartesian: i32,
+    pub graph: i32,
+}
+
+const MPICH: Abi = Abi {
+    family: Family::Mpich,
+    handle_mask: u32::MAX as usize,
+    world: 0x4400_0000,
+    own: 0x4400_0001,
+    null_comm: 0x0400_0000,
+    no_op: 0x5800_000e,
+    byte: 0x4c00_010d,
+    finished_request: 0,
+    in_place: usize::MAX,
+    status_ignore: 1,
+    status_bytes: 20,
+    status_source: 2,
+    proc_null: -1,
+    any_source: -2,
+    root: -3,
+    thread_multiple: 3,
+    error_in_status: 17,
+    cartesian: 2,
+    graph: 1,
+};
+
+const STANDARD: Abi = Abi {
+    family: Family::Standard,
+    handle_mask: usize::MAX,
+    world: 0x101,
+    own: 0x102,
+    null_comm: 0x100,
+    no_op: 0x3d,
+    byte: 0x247,
+    finished_request: 0,
+    in_place: 1,
+    status_ignore: 0,
+    status_bytes: 32,
+    status_source: 0,
+    proc_null: -3,
+    any_source: -1,
+    root: -4,
+    thread_multiple: 4096,
+    error_in_status: 19,
+    cartesian: 211,
+    graph: 212,
+};
+
+fn open_mpi(loaded: &Loaded) -> Option<Abi> {
+    // A program may have its own copy of a predefined object, and then that is the one in use.
+    let object = |name: &str| loaded.definers(name.as_bytes()).next().map(|(_, address)| address);
+    Some(Abi {
+        family: Family::OpenMpi,
+        handle_mask: usize::MAX,
+        world: object("ompi_mpi_comm_world")?,
+        own: object("ompi_mpi_comm_self")?,
+        null_comm: object("ompi_mpi_comm_null")?,
+        no_op: object("ompi_mpi_op_no_op")?,
+        byte: object("ompi_mpi_byte")?,
+        finished_request: object("ompi_request_empty")?,
+        in_place: 1,
+        status_ignore: 0,
+        status_bytes: 24,
+        status_source: 0,
+        proc_null: -2,
+        any_source: -1,
+        root: -4,
+        thread_multiple: 3,
+        error_in_status: 18,
+        cartesian: 1,
+        graph: 2,
+    })
+}
+
+/// An `MPI_Status`.
+#[derive(Clone, Copy)]
+pub struct Status(pub *const u8);
+
+impl Status {
+    /// # Safety
+    /// The status is readable, and has that many ints.
+    #[inline(always)]
+    pub unsafe fn int(self, index: usize) -> i32 {
+        // SAFETY: the caller's promise.
+        unsafe { self.0.cast::<i32>().add(index).read_unaligned() }
+    }
+}
+
+impl Abi {
+    /// Tells from its symbols, with no call into it, what kind of MPI `library` is.
+    pub fn of(library: &Object, loaded: &Loaded) -> Option<Self> {
+        // MPICH's own library has this function as well; the standard fixes the file's name.
+        if library.name().starts_with(b"libmpi_abi") && library.defines(b"PMPI_Abi_get_version") {
+            Some(STANDARD)
+        } else if library.defines(b"MPIR_Dup_fn") {
+            Some(MPICH)
+        } else {
+            library.lookup(b"ompi_mpi_comm_world").and_then(|_| open_mpi(loaded))
+        }
+    }
+
+    /// The handle in an argument.
+    #[inline(always)]
+    pub fn handle(&self, word: usize) -> Handle {
+        word & self.handle_mask
+    }
+
+    /// # Safety
+    /// `array` has more than `index` handles.
+    #[inline(always)]
+    pub unsafe fn handle_at(&self, array: *const u8, index: usize) -> Handle {
+        // SAFETY: the caller's promise.
+        unsafe {
+            match self.family {
+                Family::Mpich => array.cast::<u32>().add(index).read_unaligned() as Handle,
+                _ => array.cast::<Handle>().add(index).read_unaligned(),
+            }
+        }
+    }
+
+    /// # Safety
+    /// Both arrays have room for `count` handles, and are apart.
+    #[inline(always)]
+    pub unsafe fn copy_handles(&self, from: *const u8, to: *mut u8, count: usize) {
+        // SAFETY: the caller's promise.
+        unsafe {
+            match (self.family, count) {
+                (_, 0) => {}
+                (Family::Mpich, _) => from.copy_to_nonoverlapping(to, count * 4),
+                _ => from.copy_to_nonoverlapping(to, count * 8),
+            }
+        }
+    }
+
+    /// Whether this is a handle that the MPI hands out for all operations that are over at once.
+    #[inline(always)]
+    pub fn is_finished_request(&self, request: Handle) -> bool {
+        match self.family {
+            Family::OpenMpi => request == self.finished_request,
+            // The top two bits of an MPICH handle are 01 if it is built in. Its standard ABI only widens them.
+            Family::Mpich | Family::Standard => request >> 26 == 0b01_1011,
+        }
+    }
+
+    /// The source, tag and error.
+    ///
+    /// # Safety
+    /// The status is readable.
+    #[inline(always)]
+    pub unsafe fn status_field(&self, status: Status, field: StatusField) -> i32 {
+        // SAFETY: the caller's promise.
+        unsafe { status.int(self.status_source + field as usize) }
+    }
+}
+
+#[derive(Clone, Copy)]
+pub enum StatusField {
+    Source,
+    Tag,
+    Error,
+}

@@ -1,0 +1,182 @@
+//! The program's MPI, and the questions that we ask it. All are local, and go to `PMPI_` so that no tool sees them.
+//!
+//! We ask only about handles that the MPI has just accepted. A question about any other would run the
+//! program's error handler.
+
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Mutex, PoisonError};
+
+use super::abi::{Abi, Family, Handle, SUCCESS, Status, UNDEFINED};
+use super::communicators::Communicators;
+use super::datatypes::Datatypes;
+use super::requests::Requests;
+use crate::loader::{Loaded, Object};
+use crate::process::{self, Identity};
+
+macro_rules! queries {
+    (needed: $($needed:ident)*; optional: $($optional:ident)*) => {
+        #[derive(Clone, Copy)]
+        #[allow(non_camel_case_types, clippy::enum_variant_names, reason = "the standard's names")]
+        pub enum Query { $($needed,)* $($optional,)* }
+
+        const QUERIES: &[(&str, bool)] = &[$((stringify!($needed), true),)* $((stringify!($optional), false),)*];
+    };
+}
+
+queries! {
+    needed: Initialized Finalized Query_thread Type_size_x Get_elements_x Test_cancelled
+        Comm_rank Comm_size Comm_test_inter Comm_remote_size Comm_group Comm_remote_group
+        Group_rank Group_size Group_translate_ranks Group_free
+        Topo_test Cartdim_get Cart_shift Graph_neighbors_count Dist_graph_neighbors_count Dist_graph_neighbors;
+    optional: Group_from_session_pset
+}
+
+pub struct Library {
+    pub abi: Abi,
+    functions: Vec<usize>,
+    /// False once it is known that threads take turns to call MPI.
+    pub threaded: AtomicBool,
+    pub sessions: Mutex<Vec<Handle>>,
+    pub datatypes: Datatypes,
+    pub communicators: Communicators,
+    pub requests: Requests,
+}
+
+/// A place for an answer, as an argument.
+pub fn out<T>(place: &mut T) -> usize {
+    std::ptr::from_mut(place) as usize
+}
+
+impl Library {
+    /// None if its interface is unknown, or it lacks a function that we need.
+    pub fn new(object: &Object, loaded: &Loaded) -> Option<Self> {
+        let find = |&(name, needed): &(&str, bool)| {
+            object.lookup(format!("PMPI_{name}").as_bytes()).or((!needed).then_some(0))
+        };
+        Some(Self {
+            abi: Abi::of(object, loaded)?,
+            functions: QUERIES.iter().map(find).collect::<Option<_>>()?,
+            threaded: AtomicBool::new(true),
+            sessions: Mutex::default(),
+            datatypes: Datatypes::default(),
+            communicators: Communicators::default(),
+            requests: Requests::default(),
+        })
+    }
+
+    /// # Safety
+    /// The arguments suit the query, and its handles are live.
+    pub unsafe fn ask(&self, query: Query, arguments: &[usize]) -> Option<()> {
+        type Function = unsafe extern "C-unwind" fn(usize, usize, usize, usize, usize, usize, usize) -> i32;
+        // SAFETY: it is null or an MPI function, which ignores any further words.
+        let function = unsafe { std::mem::transmute::<usize, Option<Function>>(self.functions[query as usize]) }?;
+        let [a, b, c, d, e, f, g] = std::array::from_fn(|index| arguments.get(index).copied().unwrap_or(0));
+        // SAFETY: the caller's promise.
+        (unsafe { function(a, b, c, d, e, f, g) } == SUCCESS).then_some(())
+    }
+
+    /// The answer that a query gives in its last argument.
+    ///
+    /// # Safety
+    /// As for `ask`. `T` is at least as wide as the answer.
+    pub unsafe fn answer<T: Default>(&self, query: Query, arguments: &[usize]) -> Option<T> {
+        let (mut answer, mut words) = (T::default(), [0; 4]);
+        words[..arguments.len()].copy_from_slice(arguments);
+        words[arguments.len()] = out(&mut answer);
+        // SAFETY: the caller's promise.
+        unsafe { self.ask(query, &words) }.map(|()| answer)
+    }
+
+    /// Lends a group to `work`. We keep none, as an MPI may report it as a leak.
+    ///
+    /// # Safety
+    /// As for `ask`; the query makes a group.
+    pub unsafe fn with_group<R>(
+        &self,
+        query: Query,
+        from: &[usize],
+        work: impl FnOnce(Handle) -> Option<R>,
+    ) -> Option<R> {
+        // SAFETY: the caller's promise.
+        let mut group = unsafe { self.answer::<Handle>(query, from) }?;
+        let result = work(group);
+        // SAFETY: the group is ours.
+        unsafe { self.ask(Query::Group_free, &[out(&mut group)]) };
+        result
+    }
+
+    fn has_world(&self) -> bool {
+        // SAFETY: these may be asked at any time.
+        let holds = |query| unsafe { self.answer::<i32>(query, &[]) }.is_some_and(|flag| flag != 0);
+        holds(Query::Initialized) && !holds(Query::Finalized)
+    }
+
+    /// A program that uses only sessions has no world communicator, but a process set of that name.
+    fn with_world_group<R>(&self, work: impl FnOnce(Handle) -> Option<R>) -> Option<R> {
+        if self.has_world() {
+            // SAFETY: MPI is initialised.
+            return unsafe { self.with_group(Query::Comm_group, &[self.abi.world], work) };
+        }
+        let sessions = self.sessions.lock().unwrap_or_else(PoisonError::into_inner);
+        // SAFETY: a session leaves the list before it is finalized.
+        unsafe {
+            self.with_group(Query::Group_from_session_pset, &[*sessions.first()?, c"mpi://WORLD".as_ptr() as _], work)
+        }
+    }
+
+    /// The world ranks of these members of a group; negative for those of another world.
+    ///
+    /// # Safety
+    /// The group is live, and has these ranks.
+    pub unsafe fn world_ranks(&self, group: Handle, ranks: &[i32]) -> Option<Vec<i32>> {
+        let mut found = vec![UNDEFINED; ranks.len()];
+        let (from, to) = (ranks.as_ptr() as usize, found.as_mut_ptr() as usize);
+        // SAFETY: both arrays have that length.
+        self.with_world_group(|world| unsafe {
+            self.ask(Query::Group_translate_ranks, &[group, ranks.len(), from, world, to])
+        })?;
+        Some(found)
+    }
+
+    /// Learns the rank and the threading, after a start of MPI or of a session.
+    pub fn started(&self) {
+        // SAFETY: the group is live.
+        let place =
+            |world| unsafe { self.answer(Query::Group_rank, &[world]).zip(self.answer(Query::Group_size, &[world])) };
+        if let Some((rank, size)) = self.with_world_group(place) {
+            process::identify(Identity { rank, size: Some(size) });
+        }
+        let has_sessions = !self.sessions.lock().unwrap_or_else(PoisonError::into_inner).is_empty();
+        // SAFETY: MPI is initialised.
+        let level =
+            (!has_sessions && self.has_world()).then(|| unsafe { self.answer::<i32>(Query::Query_thread, &[]) });
+        self.threaded.store(level.flatten().is_none_or(|level| level >= self.abi.thread_multiple), Ordering::Relaxed);
+    }
+
+    /// The bytes that arrived.
+    ///
+    /// # Safety
+    /// The MPI has filled in the status.
+    #[inline(always)]
+    pub unsafe fn status_size(&self, status: Status) -> u64 {
+        // SAFETY: the caller's promise.
+        unsafe {
+            let half = |index| u64::from(status.int(index) as u32);
+            match self.abi.family {
+                Family::OpenMpi => half(4) | half(5) << 32,
+                Family::Mpich => half(0) | half(1) >> 1 << 32,
+                Family::Standard => {
+                    self.answer::<i64>(Query::Get_elements_x, &[status.0 as usize, self.abi.byte]).unwrap_or(0).max(0)
+                        as u64
+                }
+            }
+        }
+    }
+
+    /// # Safety
+    /// The MPI has filled in the status.
+    pub unsafe fn was_cancelled(&self, status: Status) -> bool {
+        // SAFETY: the caller's promise.
+        unsafe { self.answer::<i32>(Query::Test_cancelled, &[status.0 as usize]) }.is_some_and(|flag| flag != 0)
+    }
+}

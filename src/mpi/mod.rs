@@ -1,0 +1,23 @@
+//! The MPI source.
+//!
+//! We export no MPI symbol, so a program sees exactly the functions that its MPI has. Once an MPI is loaded and
+//! a sink is on, the import slots of its callers are pointed at handlers, which forward to what each slot led to.
+
+mod abi;
+mod api;
+mod bind;
+mod call;
+mod communicator;
+mod communicators;
+mod datatypes;
+mod fortran;
+mod handle_map;
+mod library;
+mod lookups;
+mod requests;
+mod selection;
+mod shapes;
+mod silence;
+
+pub(crate) use bind::bind;
+pub(crate) use silence::explain_if_nothing_was_seen;

@@ -1,0 +1,205 @@
+//! The life of the process: start, rank, pause, fork and exit.
+
+mod departures;
+pub mod signals;
+
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::OnceLock;
+use std::sync::atomic::{AtomicU8, AtomicU32, Ordering};
+
+use mpinvtx_settings::{RankSet, launcher_rank, variables};
+
+use crate::arch::QuietFloats;
+use crate::event::{self, Flush};
+use crate::{loader, mpi, say, sinks};
+
+/// The reasons to take no events, and `PAUSED`.
+static STATE: AtomicU8 = AtomicU8::new(NO_SINK);
+const NO_SINK: u8 = 1;
+const RANK_LEFT_OUT: u8 = 2;
+/// In a forked child, or after a fault of ours.
+const STOPPED: u8 = 4;
+const PAUSED: u8 = 8;
+
+static PID: AtomicU32 = AtomicU32::new(0);
+static IDENTITY: OnceLock<Identity> = OnceLock::new();
+static SELECTED_RANKS: OnceLock<RankSet> = OnceLock::new();
+
+/// This process's place in `MPI_COMM_WORLD`.
+#[derive(Clone, Copy)]
+pub struct Identity {
+    pub rank: u32,
+    /// None where the MPI cannot be asked.
+    pub size: Option<u32>,
+}
+
+/// Whether events are wanted. Sources test this before anything else.
+#[inline(always)]
+pub fn is_on() -> bool {
+    STATE.load(Ordering::Relaxed) & !PAUSED == 0
+}
+
+/// Whether a tool or the recorder is attached, even if this rank is left out.
+pub fn has_sink() -> bool {
+    STATE.load(Ordering::Relaxed) & NO_SINK == 0
+}
+
+#[inline(always)]
+pub fn is_paused() -> bool {
+    STATE.load(Ordering::Relaxed) & PAUSED != 0
+}
+
+fn is_stopped() -> bool {
+    STATE.load(Ordering::Relaxed) & STOPPED != 0
+}
+
+/// Sets or clears a flag, and tells whether that changed it.
+fn set(flag: u8, on: bool) -> bool {
+    let before = if on { STATE.fetch_or(flag, Ordering::Relaxed) } else { STATE.fetch_and(!flag, Ordering::Relaxed) };
+    (before & flag != 0) != on
+}
+
+/// While paused, no thread opens a range. Those that are open end as usual.
+pub fn set_paused(paused: bool) {
+    if set(PAUSED, paused) {
+        event::with_thread(|thread| thread.pause_changed(paused));
+    }
+}
+
+pub fn identity() -> Option<Identity> {
+    IDENTITY.get().copied()
+}
+
+/// Takes note of the rank, the first time that it is known.
+pub fn identify(identity: Identity) {
+    if IDENTITY.set(identity).is_ok() {
+        select_rank(identity.rank);
+        say::release_waiting();
+        if is_on() {
+            sinks::identified(identity);
+        }
+    }
+}
+
+fn select_rank(rank: u32) {
+    set(RANK_LEFT_OUT, SELECTED_RANKS.get().is_some_and(|ranks| !ranks.contains(rank)));
+}
+
+/// Runs our own work inside the program: it keeps `errno` and the floating-point state, and lets no panic out.
+pub fn contained<R>(work: impl FnOnce() -> R) -> Option<R> {
+    if is_stopped() {
+        return None;
+    }
+    let _floats = QuietFloats::begin();
+    // SAFETY: it only gives this thread's `errno`.
+    let errno = unsafe { libc::__errno_location() };
+    // SAFETY: that is a valid word for the life of the thread.
+    let saved = unsafe { *errno };
+    let result = catch_unwind(AssertUnwindSafe(work)).map_err(|_| stop_after_panic());
+    // SAFETY: as above.
+    unsafe { *errno = saved };
+    result.ok()
+}
+
+#[cold]
+pub(crate) fn stop_after_panic() {
+    if set(STOPPED, true) {
+        say::now("an internal error has ended the tracing of this process; the program runs on");
+    }
+}
+
+/// The kernel's id of the calling thread.
+pub fn thread_id() -> u32 {
+    // SAFETY: the call takes no arguments. glibc has no wrapper for it before 2.30.
+    unsafe { libc::syscall(libc::SYS_gettid) as u32 }
+}
+
+/// Starts a thread of our own, which takes no signal and gives no events.
+pub fn spawn(name: &str, work: impl FnOnce() + Send + 'static) -> std::io::Result<()> {
+    let thread = std::thread::Builder::new().name(name.to_owned());
+    signals::with_all_blocked(|| thread.spawn(|| event::untraced(|| contained(work)))).map(drop)
+}
+
+/// Reads the settings, and tells whether there is anything to do in this process.
+fn start() -> bool {
+    let mut problems = variables::misspelt(std::env::vars_os().map(|(name, _)| name));
+    match variables::RANKS.text().map(|text| text.parse()) {
+        Some(Ok(ranks)) => drop(SELECTED_RANKS.set(ranks)),
+        Some(Err(problem)) => problems.push(variables::RANKS.problem(format_args!("{problem}; all ranks are traced"))),
+        None => {}
+    }
+    problems.into_iter().for_each(say::for_job);
+    let attached = sinks::start();
+    let has_settings = std::env::vars_os().any(|(name, _)| variables::is_meant_for_us(name.as_encoded_bytes()));
+    if !attached && !has_settings {
+        return false;
+    }
+    PID.store(std::process::id(), Ordering::Relaxed);
+    // SAFETY: the handler only sets a flag.
+    unsafe { libc::pthread_atfork(None, None, Some(in_forked_child)) };
+    if attached {
+        event::prepare();
+        // Until MPI has started, the launcher's word is all there is.
+        select_rank(launcher_rank().unwrap_or(0));
+        set(NO_SINK, false);
+    }
+    true
+}
+
+/// The child has the parent's buffers and none of its threads; whatever it emitted would be there twice.
+extern "C" fn in_forked_child() {
+    set(STOPPED, true);
+}
+
+/// Gives the sources the objects that have been loaded since the last call.
+pub(crate) fn look_at_new_objects() {
+    static WANTED: OnceLock<bool> = OnceLock::new();
+    unsafe extern "C" {
+        static environ: *const *const libc::c_char;
+    }
+    // SAFETY: a plain read. It is null in an object that starts before libc, where a later call will do.
+    if WANTED.get() == Some(&false) || unsafe { environ }.is_null() {
+        return;
+    }
+    contained(|| {
+        if *WANTED.get_or_init(start) {
+            event::untraced(|| loader::scan_if_changed(bind_sources));
+        }
+    });
+}
+
+fn bind_sources(loaded: &loader::Loaded) {
+    if mpi::bind(loaded) && has_sink() {
+        departures::bind(loaded);
+    }
+}
+
+/// Every object's `_init` calls this profiling hook, after relocation and before its constructors.
+/// Wrapping `dlopen` instead would change its caller, and so its search path.
+#[unsafe(no_mangle)]
+extern "C" fn __gmon_start__() {
+    look_at_new_objects();
+}
+
+extern "C" fn at_exit() {
+    if has_sink() {
+        contained(|| {
+            event::with_thread(event::Thread::close_all);
+            event::flush_all(Flush::Last);
+            mpi::explain_if_nothing_was_seen();
+        });
+    }
+}
+
+/// For a program built with `-pg`, which has a `__gmon_start__` of its own.
+extern "C" fn at_load() {
+    look_at_new_objects();
+}
+
+#[used]
+#[unsafe(link_section = ".init_array")]
+static AT_LOAD: extern "C" fn() = at_load;
+
+#[used]
+#[unsafe(link_section = ".fini_array")]
+static AT_EXIT: extern "C" fn() = at_exit;

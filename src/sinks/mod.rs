@@ -1,0 +1,85 @@
+//! Where events go. A sink knows no MPI handle.
+
+mod nvtx;
+
+use crate::event::{CommunicatorInfo, Flush, Fold, Name, Range, Record, Start, Ticks};
+use crate::process::Identity;
+
+/// Looks for tools, without touching them, and tells whether any sink is wanted.
+pub(crate) fn start() -> bool {
+    nvtx::is_attached()
+}
+
+/// The rank is known. Threads may have had events already.
+pub(crate) fn identified(_: Identity) {
+    nvtx::identified();
+}
+
+/// Every thread has been flushed.
+pub(crate) fn flushed(reason: Flush) {
+    nvtx::flushed(reason);
+}
+
+/// What the sinks have made of a name, filled at its first use.
+#[derive(Default)]
+pub struct Handles {
+    nvtx: nvtx::Handle,
+}
+
+/// Declares the trait, and has [`Sinks`] hand each call to every sink that is on, with no indirection.
+macro_rules! sink_methods {
+    ($($(#[$doc:meta])* fn $method:ident($($argument:ident: $type:ty),*);)*) => {
+        /// One thread's part of a sink. Times never go back, and ranges are nested.
+        ///
+        /// `folds_ended` and `flush` may run on another thread while the owner is held back.
+        pub trait Sink {
+            $($(#[$doc])* #[inline(always)] fn $method(&mut self, $(_: $type),*) {})*
+        }
+
+        impl Sink for Sinks {
+            $(#[inline(always)] fn $method(&mut self, $($argument: $type),*) {
+                if let Some(sink) = &mut self.nvtx {
+                    sink.$method($($argument),*);
+                }
+            })*
+        }
+    };
+}
+
+sink_methods! {
+    fn enter(range: &Range, start: Start);
+    /// A record of the innermost range. Only further records and `leave` follow.
+    fn record(name: &'static Name, record: &Record);
+    fn leave(range: &Range, end: Ticks);
+    /// A record of a call that is excluded or paused. Without it every later match would shift.
+    fn unranged(name: &'static Name, record: &Record, time: Ticks);
+    /// A poll has failed, and is counted in the open fold with this index.
+    fn polled(index: usize, fold: &Fold, poll: &Range);
+    /// The open folds are over. They are in order of their begin, so they nest.
+    fn folds_ended(folds: &[Fold], end: Ticks);
+    /// A communicator is made or first met, before any record on it.
+    fn communicator(info: &CommunicatorInfo);
+    fn mark(name: &'static Name, number: Option<i64>, time: Ticks);
+    /// The value is the bits of an `f64`.
+    fn counter(name: &'static Name, value: u64, time: Ticks);
+    /// A range that may overlap others.
+    fn started(id: u64, range: &Range);
+    /// Any thread may end it.
+    fn ended(id: u64, range: &Range, end: Ticks);
+    fn thread_named(name: &std::ffi::CStr);
+    /// This thread has paused or resumed the whole process.
+    fn pause_changed(paused: bool, time: Ticks);
+    fn flush(reason: Flush);
+}
+
+/// One thread's part of each sink that is on.
+pub struct Sinks {
+    nvtx: Option<nvtx::Row>,
+}
+
+impl Sinks {
+    /// `index` is 0 for the main thread, and counts the others in order of their first event.
+    pub(crate) fn new(index: u32, tid: u32) -> Self {
+        Self { nvtx: nvtx::Row::new(index, tid) }
+    }
+}

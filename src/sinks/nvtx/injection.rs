@@ -1,0 +1,108 @@
+//! The handshake in which an NVTX tool fills in our tables of functions.
+
+use std::ffi::{CStr, CString, c_void};
+use std::os::unix::ffi::OsStringExt;
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+use super::abi;
+
+/// The tool may change its entries at any time, so they are read at each call.
+pub type Slots<const N: usize> = [AtomicUsize; N];
+
+static CALLBACKS: [Slots<{ abi::MODULE_SLOTS }>; abi::MODULES] =
+    [const { [const { AtomicUsize::new(0) }; abi::MODULE_SLOTS] }; abi::MODULES];
+
+pub fn tool_path() -> Option<CString> {
+    CString::new(std::env::var_os("NVTX_INJECTION64_PATH").filter(|path| !path.is_empty())?.into_vec()).ok()
+}
+
+pub fn callback((module, index): abi::Callback) -> &'static AtomicUsize {
+    &CALLBACKS[module][index]
+}
+
+/// A tool's library, opened and not yet greeted.
+pub struct Injection {
+    initialise: InitialiseFn,
+    extend: Option<ExtendFn>,
+}
+
+impl Injection {
+    pub fn open(path: &CStr) -> Result<Self, String> {
+        // SAFETY: the user named this library as the tool. The symbols have these types in every NVTX 3.
+        unsafe {
+            let library = libc::dlopen(path.as_ptr(), libc::RTLD_LAZY);
+            if library.is_null() {
+                return Err(CStr::from_ptr(libc::dlerror()).to_string_lossy().into_owned());
+            }
+            let initialise = libc::dlsym(library, c"InitializeInjectionNvtx2".as_ptr());
+            let extend = libc::dlsym(library, c"InitializeInjectionNvtxExtension".as_ptr());
+            // The program must not find our failures in its own `dlerror`.
+            libc::dlerror();
+            let initialise = std::mem::transmute::<*mut c_void, Option<InitialiseFn>>(initialise)
+                .ok_or_else(|| format!("{} is not an NVTX tool", path.to_string_lossy()))?;
+            Ok(Self { initialise, extend: std::mem::transmute::<*mut c_void, Option<ExtendFn>>(extend) })
+        }
+    }
+
+    /// Has the tool fill in the callbacks. False if it declines.
+    pub fn greet(&self) -> bool {
+        // SAFETY: the tables that it is given last for ever.
+        unsafe { (self.initialise)(export_table) != 0 }
+    }
+
+    /// The tool's functions of an extension; all zero if it has none.
+    pub fn extension(&self, (id, compatibility): (u16, u16)) -> &'static Slots<{ abi::EXTENSION_SLOTS }> {
+        let slots: &'static _ = Box::leak(Box::new([const { AtomicUsize::new(0) }; abi::EXTENSION_SLOTS]));
+        // The first entry gives the length of the list, and the size of an entry.
+        let header = [abi::TYPE_SIZES.len() as u16 + 1, 4];
+        let types: Vec<_> = [header].into_iter().chain(abi::TYPE_SIZES.map(|size| [size, size])).collect();
+        let mut segment = abi::ExtensionSegment { id: 0, slot_count: slots.len(), slots: slots.as_ptr() as _ };
+        let mut module = abi::ExtensionModule {
+            version: abi::VERSION,
+            size: size_of::<abi::ExtensionModule>() as u16,
+            id,
+            compatibility,
+            segment_count: 1,
+            segments: &mut segment,
+            get_export: 0,
+            types: types.leak().as_ptr(),
+        };
+        // SAFETY: as in NVIDIA's headers, the slots and types last for ever and the rest for the call.
+        if self.extend.is_some_and(|extend| unsafe { extend(&mut module) } == 0) {
+            slots.iter().for_each(|slot| slot.store(0, Ordering::Relaxed));
+        }
+        slots
+    }
+}
+
+type InitialiseFn = unsafe extern "C" fn(extern "C" fn(u32) -> *const c_void) -> i32;
+type ExtendFn = unsafe extern "C" fn(*mut abi::ExtensionModule) -> i32;
+
+extern "C" fn export_table(id: u32) -> *const c_void {
+    extern "C" fn ignore(_: u32) {}
+    static CALLBACKS_TABLE: abi::CallbacksTable =
+        abi::CallbacksTable { size: size_of::<abi::CallbacksTable>(), get_module };
+    static VERSION_TABLE: abi::VersionTable = abi::VersionTable {
+        size: size_of::<abi::VersionTable>(),
+        version: abi::VERSION as u32,
+        reserved: 0,
+        set_tool_version: ignore,
+    };
+    match id {
+        abi::EXPORT_CALLBACKS => (&raw const CALLBACKS_TABLE).cast(),
+        abi::EXPORT_VERSION_INFO => (&raw const VERSION_TABLE).cast(),
+        _ => std::ptr::null(),
+    }
+}
+
+/// Gives the addresses of a module's slots, with a null at either end.
+unsafe extern "C" fn get_module(module: u32, table: *mut *const *mut usize, size: *mut u32) -> i32 {
+    let Some(slots) = CALLBACKS.get(module as usize).filter(|_| module != 0) else { return 0 };
+    let null = std::ptr::null_mut();
+    let addresses = [null].into_iter().chain(slots[1..].iter().map(AtomicUsize::as_ptr)).chain([null]);
+    // SAFETY: the tool passes valid pointers, or null for what it does not want.
+    let (table, size) = unsafe { (table.as_mut(), size.as_mut()) };
+    table.into_iter().for_each(|table| *table = addresses.clone().collect::<Vec<_>>().leak().as_ptr());
+    size.into_iter().for_each(|size| *size = slots.len() as u32);
+    1
+}

@@ -1,0 +1,35 @@
+//! NVTX, for Nsight Systems.
+
+mod abi;
+mod batches;
+mod injection;
+mod payload;
+mod row;
+mod schema;
+mod stand_in;
+mod tool;
+mod watcher;
+
+use std::sync::atomic::Ordering;
+
+pub use row::Row;
+pub use tool::Handle;
+
+use crate::event::{self, Flush, Thread};
+
+pub fn is_attached() -> bool {
+    injection::tool_path().is_some()
+}
+
+pub fn identified() {
+    let name = |thread: &mut Thread| thread.sinks.nvtx.iter().for_each(Row::name_after_rank);
+    event::with_thread(name);
+    event::visit_others(name);
+}
+
+pub fn flushed(reason: Flush) {
+    if reason == Flush::Last {
+        row::EXITING.store(true, Ordering::Relaxed);
+    }
+    stand_in::wait_for_all();
+}

@@ -1,0 +1,165 @@
+//! A range's payload, summed up from its records. It has only the fields that apply.
+
+use std::ffi::CStr;
+
+use crate::event::{Operation, Record};
+
+#[derive(Clone, Copy)]
+pub enum Field {
+    Bytes,
+    Completed,
+    Peer,
+    Root,
+    Tag,
+    Comm,
+    Calls,
+    Number,
+}
+
+const NAMES: [&CStr; Fields::COUNT] = [c"bytes", c"completed", c"peer", c"root", c"tag", c"comm", c"calls", c"number"];
+
+/// A set of fields. Each set has a schema of its own.
+#[derive(Clone, Copy, Default, PartialEq)]
+pub struct Fields(u8);
+
+impl Fields {
+    pub const COUNT: usize = 8;
+    pub const COMBINATIONS: usize = 1 << Self::COUNT;
+    const ADDRESS: u8 = bit(Field::Peer) | bit(Field::Root) | bit(Field::Tag) | bit(Field::Comm);
+
+    #[inline(always)]
+    pub fn index(self) -> usize {
+        self.0.into()
+    }
+
+    pub fn is_empty(self) -> bool {
+        self.0 == 0
+    }
+
+    pub fn len(self) -> usize {
+        self.0.count_ones() as usize
+    }
+
+    #[inline(always)]
+    fn members(self) -> impl Iterator<Item = usize> {
+        let mut rest = self.0;
+        std::iter::from_fn(move || {
+            let member = (rest != 0).then(|| rest.trailing_zeros() as usize)?;
+            rest &= rest - 1;
+            Some(member)
+        })
+    }
+
+    pub fn names(self) -> impl Iterator<Item = &'static CStr> {
+        self.members().map(|member| NAMES[member])
+    }
+}
+
+const fn bit(field: Field) -> u8 {
+    1 << field as u8
+}
+
+#[derive(Default)]
+pub struct Payload {
+    pub fields: Fields,
+    values: [u64; Fields::COUNT],
+    sent: u64,
+    received: u64,
+    /// How much say the records so far have in peer, root, tag and communicator.
+    weight: u8,
+}
+
+impl Payload {
+    #[inline(always)]
+    pub fn clear(&mut self) {
+        (self.fields, self.weight, self.sent, self.received) = (Fields(0), 0, 0, 0);
+        self.values[Field::Completed as usize] = 0;
+    }
+
+    #[inline(always)]
+    pub fn set(&mut self, field: Field, value: u64) {
+        self.fields.0 |= bit(field);
+        self.values[field as usize] = value;
+    }
+
+    #[inline(always)]
+    pub fn values(&self) -> impl Iterator<Item = u64> {
+        self.fields.members().map(|member| self.values[member % Fields::COUNT])
+    }
+
+    /// `completes` says that the call is a wait or a test.
+    #[inline(always)]
+    pub fn add(&mut self, record: &Record, completes: bool) {
+        use Operation::*;
+        if matches!(record.operation, Send | Receive | Collective | Remote | File) {
+            self.sent = self.sent.saturating_add(record.sent);
+            self.received = self.received.saturating_add(record.received);
+            self.set(Field::Bytes, self.sent.max(self.received));
+        }
+        if completes && matches!(record.operation, Receive | File | Done) {
+            let bytes = record.sent.max(record.received);
+            self.set(Field::Completed, self.values[Field::Completed as usize].saturating_add(bytes));
+        }
+        match record.operation {
+            Receive => self.add_address(record, 3),
+            Done => self.add_address(record, 1),
+            Cancelled | File => {}
+            _ => self.add_address(record, 2),
+        }
+    }
+
+    /// What arrived outweighs what was sent. Where records of equal weight disagree, the field is left out.
+    #[inline(always)]
+    fn add_address(&mut self, record: &Record, weight: u8) {
+        let rank = if record.operation == Operation::Collective { Field::Root } else { Field::Peer };
+        let address = [
+            (rank, record.peer >= 0, record.peer as u64),
+            (Field::Tag, record.tag >= 0, record.tag as u64),
+            (Field::Comm, record.comm != Record::NO_COMM, record.comm),
+        ];
+        if weight > self.weight {
+            self.weight = weight;
+            self.fields.0 &= !Fields::ADDRESS;
+            for (field, known, value) in address {
+                self.fields.0 |= bit(field) * u8::from(known);
+                self.values[field as usize] = value;
+            }
+        } else if weight == self.weight {
+            let agree = |(field, known, value): (Field, bool, u64)| {
+                bit(field) * u8::from(known && self.values[field as usize] == value)
+            };
+            self.fields.0 &= !Fields::ADDRESS | agree(address[0]) | agree(address[1]) | agree(address[2]);
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn payload(records: &[(Operation, i32, u64, u64)], completes: bool) -> String {
+        let mut payload = Payload::default();
+        for &(operation, peer, sent, received) in records {
+            payload.add(&Record { peer, tag: 7, sent, received, ..Record::new(operation, 0) }, completes);
+        }
+        let fields = payload.fields.names().zip(payload.values());
+        fields.map(|(name, value)| format!("{}={value} ", name.to_str().unwrap())).collect()
+    }
+
+    #[test]
+    fn a_sendrecv_shows_the_larger_side_and_the_source() {
+        let records = [(Operation::Send, 1, 80, 0), (Operation::Receive, 2, 0, 40)];
+        assert_eq!(payload(&records, false), "bytes=80 peer=2 tag=7 comm=0 ");
+    }
+
+    #[test]
+    fn a_wait_for_two_peers_names_neither() {
+        let records = [(Operation::Receive, 1, 0, 8), (Operation::Done, 3, 100, 0), (Operation::Receive, 2, 0, 4)];
+        assert_eq!(payload(&records, true), "bytes=12 completed=112 tag=7 comm=0 ");
+    }
+
+    #[test]
+    fn a_wildcard_post_has_no_bytes_and_no_peer() {
+        assert_eq!(payload(&[(Operation::Post, Record::UNKNOWN, 0, 0)], false), "tag=7 comm=0 ");
+    }
+}

@@ -1,0 +1,152 @@
+//! The attached NVTX tool, and our domain in it.
+
+use std::ffi::{CStr, CString};
+use std::sync::OnceLock;
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+use super::abi;
+use super::injection::{self, Injection, Slots, callback};
+use super::payload::{Fields, Payload};
+use super::schema::{self, Layout};
+use crate::arch::QuietFloats;
+use crate::event::{self, Group, Kind, Name};
+use crate::say;
+
+pub struct Tool {
+    domain: usize,
+    payloads: &'static Slots<{ abi::EXTENSION_SLOTS }>,
+    /// nsys 2024.3 drops batches in silence, and loses its whole NVTX table over a schema for them.
+    pub takes_batches: bool,
+    schemas: [[OnceLock<u64>; Fields::COMBINATIONS]; 2],
+}
+
+/// A name as the tool knows it.
+#[derive(Clone, Copy)]
+pub struct Registered {
+    pub string: usize,
+    /// The colour in the low half and the category in the high half, as they lie in a batch.
+    pub style: u64,
+}
+
+pub type Handle = OnceLock<Registered>;
+
+/// Calls an NVTX function, or gives 0 if the tool lacks it. None of those that we use takes over three words.
+fn call(slot: &AtomicUsize, [a, b, c]: [usize; 3]) -> usize {
+    let function = slot.load(Ordering::Relaxed);
+    // SAFETY: the tool stored null or a function there.
+    let function =
+        unsafe { std::mem::transmute::<usize, Option<extern "C" fn(usize, usize, usize) -> usize>>(function) };
+    let _floats = QuietFloats::begin();
+    function.map_or(0, |function| function(a, b, c))
+}
+
+fn address<T>(value: &T) -> usize {
+    std::ptr::from_ref(value) as usize
+}
+
+impl Tool {
+    /// Connects at the first event, so that a launcher or shell is never touched.
+    pub fn get() -> Option<&'static Self> {
+        static TOOL: OnceLock<Option<Box<Tool>>> = OnceLock::new();
+        if let Some(tool) = TOOL.get() {
+            return tool.as_deref();
+        }
+        // Outside the `OnceLock`: another thread may hold the loader's lock, and have an event.
+        let injection = Injection::open(&injection::tool_path()?);
+        let complain = |cause| say::for_job(format!("NVTX_INJECTION64_PATH: {cause}; no NVTX ranges are emitted"));
+        TOOL.get_or_init(|| Self::connect(injection.map_err(complain).ok()?)).as_deref()
+    }
+
+    fn connect(injection: Injection) -> Option<Box<Self>> {
+        if !injection.greet() {
+            return None;
+        }
+        let domain = call(callback(abi::DOMAIN_CREATE), [c"mpinvtx".as_ptr() as usize, 0, 0]);
+        for (group, name, _) in Group::ALL {
+            let name = CString::new(name).ok()?;
+            let category = category(Kind::Mpi(group)) as usize;
+            call(callback(abi::DOMAIN_NAME_CATEGORY), [domain, category, name.as_ptr() as usize]);
+        }
+        let payloads = injection.extension(abi::PAYLOAD_EXTENSION);
+        // Batches carry our ticks, so the tool must keep time by the same counter.
+        let (before, theirs, after) = (event::now(), call(&payloads[abi::TIMESTAMP_GET], [0; 3]) as u64, event::now());
+        let slack = event::roughly(1000);
+        let takes_batches = (before.saturating_sub(slack).max(1)..after + slack).contains(&theirs)
+            && payloads[abi::BATCH_SUBMIT].load(Ordering::Relaxed) != 0;
+        let schemas = [const { [const { OnceLock::new() }; Fields::COMBINATIONS] }; 2];
+        Some(Box::new(Self { domain, payloads, takes_batches, schemas }))
+    }
+
+    #[inline(always)]
+    pub fn registered(&self, name: &Name) -> Registered {
+        *name.handles.nvtx.get_or_init(|| Registered {
+            string: call(callback(abi::DOMAIN_REGISTER_STRING), [self.domain, name.text.as_ptr() as usize, 0]),
+            style: u64::from(category(name.kind)) << 32 | u64::from(0xff00_0000 | name.colour.unwrap_or(PLAIN_COLOUR)),
+        })
+    }
+
+    fn attributes(&self, name: &Name, number: Option<i64>) -> abi::EventAttributes {
+        let Registered { string, style } = self.registered(name);
+        abi::EventAttributes {
+            category: (style >> 32) as u32,
+            colour_type: abi::COLOUR_ARGB,
+            colour: style as u32,
+            payload_type: number.map_or(0, |_| abi::PAYLOAD_INT64),
+            payload: number.unwrap_or(0),
+            ..message(abi::MESSAGE_REGISTERED, string)
+        }
+    }
+
+    pub fn push(&self, name: &Name, number: Option<i64>) {
+        call(callback(abi::DOMAIN_RANGE_PUSH), [self.domain, address(&self.attributes(name, number)), 0]);
+    }
+
+    /// The payload goes with the pop: one given at the push would hide it.
+    pub fn pop(&self, payload: &Payload) {
+        if payload.fields.is_empty() || !self.takes_batches {
+            call(callback(abi::DOMAIN_RANGE_POP), [self.domain, 0, 0]);
+        } else {
+            let mut values = [0; Fields::COUNT];
+            values.iter_mut().zip(payload.values()).for_each(|(place, value)| *place = value);
+            let data = self.data(Layout::PayloadOnly, payload.fields, &values[..payload.fields.len()]);
+            call(&self.payloads[abi::RANGE_POP_PAYLOAD], [self.domain, address(&data), 1]);
+        }
+    }
+
+    /// Puts finished ranges on the calling thread's row.
+    pub fn submit(&self, fields: Fields, words: &[u64]) {
+        let events = self.data(Layout::WholeRange, fields, words);
+        let batch = abi::Batch { events, scope: abi::SCOPE_THIS_THREAD, flags: abi::BATCH_UNSORTED, unused: [0; 3] };
+        call(&self.payloads[abi::BATCH_SUBMIT], [self.domain, address(&batch), 0]);
+    }
+
+    fn data(&self, layout: Layout, fields: Fields, words: &[u64]) -> abi::PayloadData {
+        let register =
+            || call(&self.payloads[abi::SCHEMA_REGISTER], [self.domain, address(schema::of(layout, fields)), 0]);
+        let schema = *self.schemas[layout as usize][fields.index()].get_or_init(|| register() as u64);
+        abi::PayloadData { schema, size: size_of_val(words), data: words.as_ptr().cast() }
+    }
+
+    pub fn mark_text(&self, text: &CStr) {
+        let attributes = message(abi::MESSAGE_ASCII, text.as_ptr() as usize);
+        call(callback(abi::DOMAIN_MARK), [self.domain, address(&attributes), 0]);
+    }
+
+    pub fn name_thread(&self, tid: u32, name: &CStr) {
+        call(callback(abi::NAME_OS_THREAD), [tid as usize, name.as_ptr() as usize, 0]);
+    }
+}
+
+const PLAIN_COLOUR: u32 = 0x76b900;
+
+fn category(kind: Kind) -> u32 {
+    match kind {
+        Kind::Mpi(group) => group as u32 + 1,
+        Kind::Marker | Kind::Function => 0,
+    }
+}
+
+fn message(message_type: i32, message: usize) -> abi::EventAttributes {
+    let size = size_of::<abi::EventAttributes>() as u16;
+    abi::EventAttributes { version: abi::VERSION, size, message_type, message, ..Default::default() }
+}
