@@ -1,6 +1,7 @@
 //! The `mpinvtx` command.
 
 mod commands;
+mod comparison;
 mod input;
 mod launch;
 mod library;

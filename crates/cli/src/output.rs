@@ -1,9 +1,11 @@
 //! Where a command's result goes.
 
-use std::io::Write;
+use std::io::{self, Write};
 use std::path::PathBuf;
 
 use anyhow::Context;
+use clap::ValueEnum;
+use serde::Serialize;
 
 #[derive(clap::Args)]
 pub struct Output {
@@ -13,9 +15,9 @@ pub struct Output {
 }
 
 impl Output {
-    /// In lower case.
-    pub fn extension(&self) -> Option<String> {
-        Some(self.output.as_ref()?.extension()?.to_string_lossy().to_lowercase())
+    /// The format that was asked for, else the one that the file's ending names.
+    pub fn format<F: ValueEnum>(&self, asked_for: Option<F>) -> Option<F> {
+        asked_for.or_else(|| F::from_str(self.output.as_ref()?.extension()?.to_str()?, true).ok())
     }
 
     /// An earlier file is left alone if `render` fails.
@@ -24,7 +26,15 @@ impl Output {
         render(&mut bytes)?;
         match self.output.as_ref().filter(|path| path.as_os_str() != "-") {
             Some(path) => std::fs::write(path, bytes).with_context(|| format!("cannot write {}", path.display())),
-            None => Ok(std::io::stdout().write_all(&bytes)?),
+            None => match io::stdout().write_all(&bytes) {
+                // The reader has seen enough, and the command still has its status to give.
+                Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
+                written => Ok(written?),
+            },
         }
     }
+}
+
+pub fn write_json(model: &impl Serialize, out: &mut dyn Write) -> anyhow::Result<()> {
+    Ok(writeln!(out, "{}", serde_json::to_string_pretty(model)?)?)
 }

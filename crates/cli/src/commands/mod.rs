@@ -1,5 +1,6 @@
 //! One module for each command. Each has its `Arguments` and an `execute`.
 
+mod diff;
 mod doctor;
 mod functions;
 mod rank;
@@ -17,6 +18,8 @@ pub enum Command {
     Status(status::Arguments),
     /// Say where the time of a recorded job went, and why
     Report(report::Arguments),
+    /// Show what got slower between two runs
+    Diff(diff::Arguments),
     /// List the functions of a program that can be traced, and say why others cannot
     Functions(functions::Arguments),
     /// Say what this machine has, and why a program would give nothing
@@ -30,6 +33,7 @@ impl Command {
         match self {
             Self::Run(arguments) => run::execute(arguments),
             Self::Doctor(arguments) => doctor::execute(arguments),
+            Self::Diff(arguments) => diff::execute(arguments),
             Self::Report(arguments) => report::execute(arguments),
             Self::Rank(arguments) => rank::execute(arguments),
             Self::Status(arguments) => status::execute(arguments),

@@ -8,7 +8,7 @@ use clap::ValueEnum;
 use mpinvtx_settings::{Glob, did_you_mean};
 
 use crate::input::Input;
-use crate::output::Output;
+use crate::output::{Output, write_json};
 use crate::report::text::{self, Length};
 use crate::report::{Report, csv, tables};
 use crate::symbols::SymbolOptions;
@@ -43,8 +43,7 @@ pub struct Arguments {
 }
 
 pub fn execute(arguments: Arguments) -> anyhow::Result<ExitCode> {
-    let by_ending = || Format::from_str(&arguments.output.extension()?, true).ok();
-    let format = arguments.format.or_else(by_ending).unwrap_or(Format::Text);
+    let format = arguments.output.format(arguments.format).unwrap_or(Format::Text);
     if arguments.table.is_some() && !matches!(format, Format::Text | Format::Csv) {
         bail!("--table is for text and CSV; the other formats hold every table");
     }
@@ -53,13 +52,11 @@ pub fn execute(arguments: Arguments) -> anyhow::Result<ExitCode> {
     }
     let symbols = arguments.symbols.open()?;
     let job = arguments.input.open()?;
-    let report = Report::new(&job, &symbols);
+    let mut report = Report::new(&job, &symbols);
+    report.observe();
     let table = arguments.table.as_ref().map(|name| name.trim().to_lowercase().replace('-', "_"));
     arguments.output.write(|out| match (format, &table, &arguments.callers) {
-        (Format::Json, ..) => {
-            serde_json::to_writer_pretty(&mut *out, &report)?;
-            Ok(writeln!(out)?)
-        }
+        (Format::Json, ..) => write_json(&report, out),
         (Format::Csv, ..) => csv::write(&report, table.as_deref().unwrap_or("functions"), out),
         (Format::Text, Some(name), _) => write_table(&report, name, out),
         (Format::Text, _, Some(functions)) => text::write_callers(&report, &Glob::new(functions.trim()), out),

@@ -167,6 +167,7 @@ pub struct Function {
     pub figures: Figures,
     /// Less the regions, functions and MPI calls inside it. None where that is unknown.
     pub exclusive_seconds: Option<f64>,
+    #[serde(skip)]
     pub exclusive_spread: Spread,
     /// The time in MPI inside it, at any depth.
     pub mpi_seconds: Option<f64>,
@@ -182,6 +183,13 @@ pub struct CallSite {
     pub category: Category,
     #[serde(flatten)]
     pub figures: Figures,
+}
+
+impl CallSite {
+    /// Such as `MPI_Send in exchange (halo.f90:31)`.
+    pub fn call(&self) -> String {
+        if self.place.is_known() { format!("{} in {}", self.function, self.place) } else { self.function.clone() }
+    }
 }
 
 /// One way to a function, with all the frames that were recorded.

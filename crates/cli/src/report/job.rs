@@ -22,6 +22,8 @@ pub struct Summary {
     pub traced: bool,
     /// The part of the run that the figures cover, where that is not all of it.
     pub scope: Option<String>,
+    /// Whether all recorded ranks reached finalize.
+    pub finalized: bool,
     pub complete: bool,
     /// Why it is not complete.
     pub problems: Vec<String>,
@@ -48,6 +50,7 @@ impl Summary {
             seconds: seconds(job),
             traced: job.is_traced(),
             scope: None,
+            finalized: job.processes.iter().all(Process::is_finalized),
             complete: job.is_complete(),
             problems: job.problems(),
             notes: BTreeSet::from_iter(notes.map(|note| &note.text)).into_iter().cloned().collect(),

@@ -8,13 +8,14 @@ mod figures;
 mod job;
 mod merge;
 mod messages;
+mod observations;
 mod ranks;
 pub mod tables;
 pub mod text;
 pub mod trace;
 mod tree;
 pub mod units;
-mod wording;
+pub mod wording;
 
 use std::io::Write;
 
@@ -26,6 +27,7 @@ pub use efficiency::Efficiency;
 pub use figures::{CallSite, Callers, Category, Figures, Function, Group, GroupTime};
 pub use job::Summary;
 pub use messages::{Pair, SizeClass};
+pub use observations::Observation;
 pub use ranks::{Overhead, RankFigures};
 pub use trace::{Trace, WaitState};
 
@@ -33,6 +35,7 @@ pub use trace::{Trace, WaitState};
 pub struct Report {
     #[serde(flatten)]
     pub job: Summary,
+    pub observations: Vec<Observation>,
     pub efficiency: Efficiency,
     pub overhead: Option<Overhead>,
     pub groups: Vec<GroupTime>,
@@ -56,6 +59,7 @@ impl Report {
         let summary = Summary::new(job);
         Self {
             efficiency: Efficiency::new(job, &merged.per_rank, summary.seconds),
+            observations: Vec::new(),
             overhead: Overhead::new(&merged.per_rank),
             groups: ranks::groups(&merged.per_rank),
             functions: merged.functions,
@@ -71,6 +75,11 @@ impl Report {
         }
     }
 
+    /// The last step, as it draws on all the other figures.
+    pub fn observe(&mut self) {
+        self.observations = observations::observe(self);
+    }
+
     /// The time of all ranks between their init and finalize, of which shares are taken.
     pub fn rank_seconds(&self) -> f64 {
         self.per_rank.iter().map(|rank| rank.seconds).sum()
@@ -79,5 +88,7 @@ impl Report {
 
 /// The one page, with defaults.
 pub fn write_text(job: &Job, out: &mut dyn Write) -> anyhow::Result<()> {
-    Ok(text::write(&Report::new(job, &Symbols::new(&[])), text::Length::Page, out)?)
+    let mut report = Report::new(job, &Symbols::new(&[]));
+    report.observe();
+    Ok(text::write(&report, text::Length::Page, out)?)
 }

@@ -21,14 +21,14 @@ pub fn write(report: &Report, length: Length, out: &mut dyn Write) -> io::Result
     for line in [wording::headline(report), wording::subline(report)].into_iter().chain(wording::warnings(report)) {
         write_wrapped("", &line, out)?;
     }
+    for (number, observation) in (1..).zip(&report.observations) {
+        write!(out, "{}", if number == 1 { "\nObservations\n" } else { "" })?;
+        write_wrapped(&format!("{number:3}. "), &observation.text, out)?;
+        write_wrapped("     Try: ", &observation.advice, out)?;
+    }
     writeln!(out)?;
     write_wrapped("", &wording::efficiency(report), out)?;
-    for table in
-        tables::all(report).iter().filter(|it| length == Length::Whole || it.rows.iter().any(|row| row.is_on_page))
-    {
-        writeln!(out)?;
-        write_table(table, length, out)?;
-    }
+    write_tables(&tables::all(report), length, out)?;
     writeln!(out)?;
     wording::footnotes(report).iter().try_for_each(|note| write_wrapped("", note, out))
 }
@@ -45,6 +45,15 @@ pub fn write_wrapped(lead: &str, text: &str, out: &mut dyn Write) -> io::Result<
         line += word;
     }
     writeln!(out, "{line}")
+}
+
+/// Each after a blank line, unless it has nothing to show.
+pub fn write_tables(tables: &[Table], length: Length, out: &mut dyn Write) -> io::Result<()> {
+    for table in tables.iter().filter(|it| it.rows.iter().any(|row| length == Length::Whole || row.is_on_page)) {
+        writeln!(out)?;
+        write_table(table, length, out)?;
+    }
+    Ok(())
 }
 
 pub fn write_table(table: &Table, length: Length, out: &mut dyn Write) -> io::Result<()> {
@@ -66,8 +75,8 @@ pub fn write_table(table: &Table, length: Length, out: &mut dyn Write) -> io::Re
         }
     }
     let more = table.rows.len() - rows.len();
-    let hint =
-        if more > 0 { format!(" ({} more: --table {})", units::count(more as u64), table.name) } else { String::new() };
+    let flag = if table.name.is_empty() { "--all".into() } else { format!("--table {}", table.name) };
+    let hint = if more > 0 { format!(" ({} more: {flag})", units::count(more as u64)) } else { String::new() };
     writeln!(out, "{}{hint}", table.title)?;
     lines.iter().try_for_each(|line| writeln!(out, "{line}"))
 }

@@ -1,5 +1,7 @@
 //! Numbers as people read them.
 
+use mpinvtx_format::Ranks;
+
 /// Three significant digits, and no exponent.
 fn rounded(value: f64) -> String {
     let decimals = [99.95, 9.995].iter().take_while(|&&limit| value.abs() < limit).count();
@@ -46,6 +48,18 @@ pub fn percent(share: f64) -> String {
     format!("{:.decimals$}%", 100.0 * share)
 }
 
+/// Such as `rank 3` or `ranks 0-3,8`. A long list is cut short, and counted.
+pub fn rank_list(ranks: impl IntoIterator<Item = u32>) -> String {
+    const MOST_ITEMS: usize = 5;
+    let mut ranks: Vec<i32> = ranks.into_iter().map(|rank| rank as i32).collect();
+    ranks.sort_unstable();
+    let list = Ranks::from_iter(ranks.iter().copied()).to_string();
+    match list.match_indices(',').nth(MOST_ITEMS - 1) {
+        Some((end, _)) => format!("{} ({},...)", counted(ranks.len(), "rank"), &list[..end]),
+        None => format!("rank{} {list}", if ranks.len() == 1 { "" } else { "s" }),
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -60,5 +74,7 @@ mod tests {
     fn sizes_counts_and_lists() {
         assert_eq!([0, 1023, 4096, 3 << 19, u64::MAX].map(bytes), ["0 B", "1023 B", "4 KiB", "1.50 MiB", "16.0 EiB"]);
         assert_eq!([0, 999, 1_234_567].map(count), ["0", "999", "1,234,567"]);
+        assert_eq!(rank_list([3, 1, 2, 8]), "ranks 1-3,8");
+        assert_eq!(rank_list((0..4096).step_by(2)), "2,048 ranks (0,2,4,6,8,...)");
     }
 }

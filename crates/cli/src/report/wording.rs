@@ -9,7 +9,7 @@ pub fn headline(report: &Report) -> String {
     let job = &report.job;
     let label = job.label.as_ref().map(|label| format!(" \"{label}\"")).unwrap_or_default();
     let (ranks, hosts) = (counted(job.ranks as usize, "rank"), counted(job.hosts, "host"));
-    let span = job.scope.as_deref().unwrap_or(match (&job.mpi_library, job.complete) {
+    let span = job.scope.as_deref().unwrap_or(match (&job.mpi_library, job.finalized) {
         (Some(_), true) => "from init to finalize",
         _ => "recorded",
     });

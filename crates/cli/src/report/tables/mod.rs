@@ -29,6 +29,8 @@ pub enum Cell {
     Estimate(f64),
     /// Seconds that leave out untimed calls.
     AtLeast(f64),
+    /// Seconds, with their sign.
+    Change(f64),
     /// Of 1.
     Share(f64),
 }
@@ -44,6 +46,7 @@ impl Cell {
             Self::Seconds(seconds) => units::duration(*seconds),
             Self::Estimate(seconds) => format!("~{}", units::duration(*seconds)),
             Self::AtLeast(seconds) => format!(">{}", units::duration(*seconds)),
+            Self::Change(seconds) => format!("{}{}", if *seconds > 0.0 { "+" } else { "" }, units::duration(*seconds)),
             Self::Share(share) => format!("{:.1}%", 100.0 * share),
         }
     }
@@ -75,7 +78,7 @@ pub struct Row {
 }
 
 pub struct Table {
-    /// For `--table`.
+    /// For `--table`. Empty where only `--all` shows the rest.
     pub name: &'static str,
     pub title: String,
     pub columns: Vec<Column>,

@@ -113,7 +113,7 @@ pub fn call_sites(report: &Report) -> Table {
     with_figures(table, report.per_rank.len(), |site| &site.figures)
         .detail("Sent", |site| unless_zero(site.figures.bytes_sent, Cell::Bytes))
         .detail("Received", |site| unless_zero(site.figures.bytes_received, Cell::Bytes))
-        .column("Call", |site| Cell::Text(format!("{} in {}", site.function, site.place)))
+        .column("Call", |site| Cell::Text(site.call()))
         .build()
 }
 

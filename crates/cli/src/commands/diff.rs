@@ -1,0 +1,107 @@
+//! `mpinvtx diff`: what got slower between two runs.
+
+use std::io::{self, Write};
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use anyhow::ensure;
+use clap::ValueEnum;
+
+use crate::comparison::Comparison;
+use crate::input::open_job;
+use crate::output::Output;
+use crate::printable::printable;
+use crate::report::text::{self, Length};
+use crate::report::units::percent;
+use crate::report::{Report, csv, wording};
+use crate::symbols::Symbols;
+
+/// As with diff(1), so that a script can tell a slower run from a missing one.
+const SLOWER: u8 = 1;
+const TROUBLE: u8 = 2;
+
+#[derive(Clone, Copy, ValueEnum)]
+enum Format {
+    Text,
+    Json,
+    Csv,
+}
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// The folder of the run to compare against
+    before: PathBuf,
+    /// The folder of the new run
+    after: PathBuf,
+    /// Exit with status 1 if the run, a region or a traced function is more than this much slower
+    #[arg(long, value_name = "PERCENT", value_parser = parse_percent)]
+    threshold: Option<f64>,
+    /// Which job of each folder, counted from 1
+    #[arg(long, value_names = ["N", "M"], num_args = 2)]
+    jobs: Vec<usize>,
+    /// Show the small changes too
+    #[arg(long)]
+    all: bool,
+    /// [default: by the ending of the output file, else text]
+    #[arg(long, ignore_case = true)]
+    format: Option<Format>,
+    #[command(flatten)]
+    output: Output,
+}
+
+fn parse_percent(text: &str) -> Result<f64, &'static str> {
+    let number = text.trim().trim_end_matches('%').trim_end().parse();
+    number.ok().filter(|number| (0.0..f64::INFINITY).contains(number)).ok_or("give a percentage such as 5 or 2.5%")
+}
+
+pub fn execute(arguments: Arguments) -> anyhow::Result<ExitCode> {
+    Ok(compare(&arguments).unwrap_or_else(|error| {
+        eprintln!("mpinvtx: {error:#}");
+        TROUBLE.into()
+    }))
+}
+
+fn compare(arguments: &Arguments) -> anyhow::Result<ExitCode> {
+    let open = |folder: &PathBuf, side: usize| {
+        let report = Report::new(&open_job(folder, arguments.jobs.get(side).copied())?, &Symbols::new(&[]));
+        // A job that died early would pass as a faster one.
+        let problem = report.job.problems.first().filter(|_| arguments.threshold.is_some() && !report.job.finalized);
+        ensure!(
+            problem.is_none(),
+            "{} cannot be held to a threshold: {}",
+            folder.display(),
+            printable(problem.map_or("", |it| it))
+        );
+        Ok(report)
+    };
+    let (before, after) = (open(&arguments.before, 0)?, open(&arguments.after, 1)?);
+    let comparison = Comparison::new(&before, &after, arguments.threshold);
+    let length = if arguments.all { Length::Whole } else { Length::Page };
+    arguments.output.write(|out| match arguments.output.format(arguments.format).unwrap_or(Format::Text) {
+        Format::Text => Ok(write_text([&before, &after], &comparison, length, out)?),
+        Format::Json => crate::output::write_json(&comparison, out),
+        Format::Csv => csv::write(&comparison, "functions", out),
+    })?;
+    comparison.regressions.iter().for_each(|regression| eprintln!("mpinvtx: {}", printable(regression)));
+    Ok(if comparison.regressions.is_empty() { ExitCode::SUCCESS } else { SLOWER.into() })
+}
+
+fn write_text(reports: [&Report; 2], comparison: &Comparison, length: Length, out: &mut dyn Write) -> io::Result<()> {
+    for (lead, report) in ["Before: ", "After:  "].into_iter().zip(reports) {
+        text::write_wrapped(lead, &wording::headline(report), out)?;
+        let mut lines = wording::warnings(report).into_iter().chain([wording::efficiency(report)]);
+        lines.try_for_each(|line| text::write_wrapped("        ", &line, out))?;
+    }
+    if let Some(speedup) = comparison.speedup {
+        let (change, word) = (percent((1.0 / speedup - 1.0).abs()), if speedup < 1.0 { "more" } else { "less" });
+        writeln!(out, "\nThe run takes {change} {word} time: a speedup of {speedup:.2}.")?;
+    }
+    if let Some(scaling) = &comparison.scaling {
+        let [a, b] = reports.map(|report| report.job.ranks);
+        let (strong, weak) = (percent(scaling.strong), percent(scaling.weak));
+        let figures = format!("{strong} for the same problem, {weak} if it grew with the ranks");
+        writeln!(out, "Scaling efficiency from {} to {} ranks: {figures}.", a.min(b), a.max(b))?;
+    }
+    text::write_tables(&comparison.tables(), length, out)?;
+    writeln!(out, "\nTimes are means over the ranks, and inclusive unless marked; calls are sums.")
+}
