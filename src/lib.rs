@@ -10,3 +10,4 @@ pub mod mpi;
 pub mod process;
 pub mod say;
 pub mod sinks;
+pub mod sources;

@@ -1,6 +1,7 @@
 //! Lines for the user, on standard error.
 
 use std::io::Write;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Mutex, PoisonError};
 
 use crate::process::{self, signals};
@@ -21,6 +22,25 @@ pub fn for_job(message: String) {
         None => waiting.push(message),
         Some(identity) if identity.rank == 0 => now(message),
         Some(_) => {}
+    }
+}
+
+/// A warning about a mistake in the program, which every rank tends to make many times, with or without MPI.
+#[derive(Default)]
+pub struct Once(AtomicBool);
+
+impl Once {
+    pub const fn new() -> Self {
+        Self(AtomicBool::new(false))
+    }
+
+    /// Only the first call on world rank 0, or in a process with no rank, says it.
+    #[cold]
+    pub fn say(&self, message: impl FnOnce() -> String) {
+        let rank = || process::identity().map(|identity| identity.rank).or_else(mpinvtx_settings::launcher_rank);
+        if !self.0.swap(true, Ordering::Relaxed) && rank().unwrap_or(0) == 0 {
+            now(message());
+        }
     }
 }
 

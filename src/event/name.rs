@@ -58,14 +58,20 @@ pub struct Name {
     pub kind: Kind,
     /// RGB.
     pub colour: Option<u32>,
+    /// A pop ends a marker of its own domain. Only a program's NVTX calls have another than 0.
+    pub domain: u32,
     pub handles: Handles,
 }
 
 impl Name {
     /// Makes a new name each time: a source that meets a text again keeps its own table.
     pub fn register(text: CString, kind: Kind, colour: Option<u32>) -> &'static Self {
+        Self::register_in(0, text, kind, colour)
+    }
+
+    pub fn register_in(domain: u32, text: CString, kind: Kind, colour: Option<u32>) -> &'static Self {
         static COUNT: AtomicU32 = AtomicU32::new(0);
         let (id, text) = (COUNT.fetch_add(1, Ordering::Relaxed), Box::leak(text.into_boxed_c_str()));
-        Box::leak(Box::new(Self { id, text, kind, colour, handles: Handles::default() }))
+        Box::leak(Box::new(Self { id, text, kind, colour, domain, handles: Handles::default() }))
     }
 }

@@ -2,8 +2,8 @@
 
 use super::fold::Folds;
 use super::{Caller, Flush, Name, Range, Record, Start, Ticks, now};
-use crate::process;
 use crate::sinks::{Sink, Sinks};
+use crate::{process, say};
 
 /// Deeper ranges are dropped, so that pushes with no pop cannot use up memory.
 const MOST_OPEN: usize = 4096;
@@ -154,23 +154,42 @@ impl<S: Sink> Thread<S> {
         fits
     }
 
-    /// Ends the innermost marker. False if there is none.
+    /// Ends the domain's innermost marker. False if there is none.
     #[inline(always)]
-    pub fn pop(&mut self, end: Ticks) -> bool {
+    pub fn pop(&mut self, domain: u32, end: Ticks) -> bool {
         if self.markers_too_deep > 0 {
             self.markers_too_deep -= 1;
             return true;
         }
         self.settle(Caller::NONE, end);
-        let is_marker = |open: &Open| open.range.caller == Caller::NONE && !open.popped;
-        let Some(depth) = self.stack.iter().rposition(is_marker) else { return false };
+        let Some(depth) = self.marker_depth(domain) else { return false };
         if depth + 1 == self.stack.len() {
             self.leave(end);
         } else {
-            self.stack[depth].popped = true;
-            self.untidy = true;
+            self.pop_beneath_others(depth, end);
         }
         true
+    }
+
+    /// Markers of other domains can be cut and resumed. A call cannot, so beneath one the marker ends with it.
+    #[cold]
+    fn pop_beneath_others(&mut self, depth: usize, end: Ticks) {
+        self.stack[depth].popped = true;
+        if self.stack[depth..].iter().all(|open| open.range.caller == Caller::NONE) {
+            self.unwind_to(depth, end);
+        }
+        self.tidy(end);
+    }
+
+    #[inline(always)]
+    fn marker_depth(&self, domain: u32) -> Option<usize> {
+        let is_marker = |open: &Open| open.range.caller == Caller::NONE && !open.popped;
+        self.stack.iter().rposition(|open| is_marker(open) && open.range.name.domain == domain)
+    }
+
+    /// The marker that a pop would end.
+    pub fn open_marker(&self, domain: u32) -> Option<&'static Name> {
+        self.marker_depth(domain).map(|depth| self.stack[depth].range.name)
     }
 
     /// The sinks, ready for an event that is no nested range: a mark, a counter, an overlapping range.
@@ -213,6 +232,10 @@ impl<S: Sink> Thread<S> {
         self.end_folds();
         self.poll = None;
         self.unwind_to(0, now());
+        if let Some(marker) = self.carried.first() {
+            static LEFT_OPEN: say::Once = say::Once::new();
+            LEFT_OPEN.say(|| format!("the range {:?} has no pop, and ends with its thread", marker.range.name.text));
+        }
         self.carried.clear();
     }
 

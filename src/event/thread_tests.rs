@@ -77,7 +77,7 @@ fn a_marker_outlives_the_call_that_pushed_it() {
         thread.push(marker("m"));
         thread.end_call(caller(0));
         thread.enter(call("g", 0), Start::Now);
-        assert!(thread.pop(now()) && !thread.pop(now()));
+        assert!(thread.pop(0, now()) && !thread.pop(0, now()));
         thread.end_call(caller(0));
         thread.push(marker("n"));
     });
@@ -112,7 +112,7 @@ fn pushes_past_the_limit_are_matched_by_their_pops() {
     let (mut thread, deep) = (Thread::new(0, Log::default()), marker("m"));
     let shown = (0..MOST_OPEN + 10).filter(|_| thread.push(deep)).count();
     assert_eq!(shown, MOST_OPEN);
-    assert_eq!((0..MOST_OPEN + 20).filter(|_| thread.pop(now())).count(), MOST_OPEN + 10);
+    assert_eq!((0..MOST_OPEN + 20).filter(|_| thread.pop(0, now())).count(), MOST_OPEN + 10);
 }
 
 proptest! {
@@ -130,7 +130,7 @@ proptest! {
                 1 => thread.enter_poll(call("poll", depth)),
                 2 => markers += u32::from(thread.push(marker("marker"))),
                 3 => {
-                    prop_assert_eq!(thread.pop(now()), markers > 0);
+                    prop_assert_eq!(thread.pop(0, now()), markers > 0);
                     markers = markers.saturating_sub(1);
                 }
                 // A longjmp, out of a call that the sinks know.

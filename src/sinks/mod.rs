@@ -1,6 +1,8 @@
 //! Where events go. A sink knows no MPI handle.
 
-mod nvtx;
+pub(crate) mod nvtx;
+
+pub(crate) use nvtx::capture::trigger as capture_trigger;
 
 use crate::event::{CommunicatorInfo, Flush, Fold, Name, Range, Record, Start, Ticks};
 use crate::process::Identity;
@@ -24,6 +26,7 @@ pub(crate) fn flushed(reason: Flush) {
 #[derive(Default)]
 pub struct Handles {
     nvtx: nvtx::Handle,
+    nvtx_counter: std::sync::OnceLock<usize>,
 }
 
 /// Declares the trait, and has [`Sinks`] hand each call to every sink that is on, with no indirection.

@@ -13,6 +13,8 @@ pub const MODULE_SLOTS: usize = 16;
 pub type Callback = (usize, usize);
 pub const NAME_OS_THREAD: Callback = (1, 14);
 pub const DOMAIN_MARK: Callback = (5, 1);
+pub const DOMAIN_RANGE_START: Callback = (5, 2);
+pub const DOMAIN_RANGE_END: Callback = (5, 3);
 pub const DOMAIN_RANGE_PUSH: Callback = (5, 4);
 pub const DOMAIN_RANGE_POP: Callback = (5, 5);
 pub const DOMAIN_NAME_CATEGORY: Callback = (5, 8);
@@ -26,13 +28,21 @@ pub const SCHEMA_REGISTER: usize = 0;
 pub const RANGE_POP_PAYLOAD: usize = 4;
 pub const TIMESTAMP_GET: usize = 8;
 pub const BATCH_SUBMIT: usize = 17;
+pub const COUNTERS_EXTENSION: (u16, u16) = (4, 0x0102);
+pub const COUNTER_REGISTER: usize = 0;
+pub const COUNTER_SAMPLE_FLOAT64: usize = 2;
 
 pub const COLOUR_ARGB: i32 = 1;
+pub const PAYLOAD_UINT64: i32 = 1;
 pub const PAYLOAD_INT64: i32 = 2;
+pub const PAYLOAD_DOUBLE: i32 = 3;
+pub const PAYLOAD_UINT32: i32 = 4;
+pub const PAYLOAD_INT32: i32 = 5;
 pub const MESSAGE_ASCII: i32 = 1;
 pub const MESSAGE_REGISTERED: i32 = 3;
 
 pub const TYPE_INT64: u64 = 17;
+pub const TYPE_FLOAT64: u64 = 44;
 pub const TYPE_CATEGORY: u64 = 68;
 pub const TYPE_COLOUR: u64 = 69;
 pub const TYPE_REGISTERED_STRING: u64 = 80;
@@ -100,6 +110,15 @@ pub struct EventAttributes {
     pub payload: i64,
     pub message_type: i32,
     pub message: usize,
+}
+
+#[repr(C)]
+#[derive(Default)]
+pub struct CounterAttributes {
+    pub size: usize,
+    pub schema: u64,
+    pub name: usize,
+    pub unused: [usize; 4],
 }
 
 #[repr(C)]

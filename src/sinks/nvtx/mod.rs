@@ -1,7 +1,9 @@
 //! NVTX, for Nsight Systems.
 
-mod abi;
+pub mod abi;
+mod annotations;
 mod batches;
+pub mod capture;
 mod injection;
 mod payload;
 mod row;
@@ -18,7 +20,7 @@ pub use tool::Handle;
 use crate::event::{self, Flush, Thread};
 
 pub fn is_attached() -> bool {
-    injection::tool_path().is_some()
+    injection::tool_path().inspect(|_| capture::read_trigger()).is_some()
 }
 
 pub fn identified() {

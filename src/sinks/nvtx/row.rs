@@ -3,14 +3,14 @@
 //! A direct push and pop costs microseconds, and is in the report at once. A batched range costs a thirtieth
 //! of that, and has to wait. So ranges go directly while that takes under about 1% of the thread's time.
 
-use std::ffi::CString;
+use std::ffi::{CStr, CString};
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use super::batches::Batches;
 use super::payload::{Field, Payload};
 use super::stand_in::StandIn;
 use super::tool::Tool;
-use super::watcher;
+use super::{capture, watcher};
 use crate::event::{Flush, Fold, Group, Kind, Name, Range, Record, Start, Ticks, roughly};
 use crate::process;
 use crate::sinks::Sink;
@@ -31,6 +31,8 @@ pub struct Row {
     tool: &'static Tool,
     index: u32,
     tid: u32,
+    /// The program's name for the thread.
+    given_name: Option<String>,
     /// For each open range, whether it was pushed directly.
     pushed: Vec<bool>,
     /// The time by which all ranges so far would be paid for, at one for each `DIRECT_MICROSECONDS`.
@@ -46,12 +48,25 @@ impl Row {
         let tool = Tool::get()?;
         watcher::start();
         let (payload, batches) = (Payload::default(), Batches::new());
-        let row = Self { tool, index, tid, pushed: Vec::new(), paid_until: 0, payload, batches, stand_in: None };
+        let row = Self {
+            tool,
+            index,
+            tid,
+            given_name: None,
+            pushed: Vec::new(),
+            paid_until: 0,
+            payload,
+            batches,
+            stand_in: None,
+        };
         row.name_after_rank();
         Some(row)
     }
 
     fn label(&self) -> String {
+        if let Some(name) = &self.given_name {
+            return name.clone();
+        }
         let owner = process::identity().map_or("process".to_owned(), |identity| format!("rank {}", identity.rank));
         if self.index == 0 { owner } else { format!("{owner} thread {}", self.index) }
     }
@@ -129,6 +144,7 @@ impl Sink for Row {
     #[inline(always)]
     fn enter(&mut self, range: &Range, start: Start) {
         let direct = (self.is_sparse_at(range.begin) & (start != Start::Late)) | !self.tool.takes_batches;
+        let direct = direct | (capture::trigger() == Some(range.name.text));
         if direct {
             self.push(range.name, range.number);
         }
@@ -162,6 +178,27 @@ impl Sink for Row {
             self.batch(fold.name, fold.begin, end);
         }
         self.payload.clear();
+    }
+
+    fn mark(&mut self, name: &'static Name, number: Option<i64>, _: Ticks) {
+        self.tool.mark(name, number);
+    }
+
+    fn counter(&mut self, name: &'static Name, value: u64, _: Ticks) {
+        self.tool.counter(name, value);
+    }
+
+    fn started(&mut self, id: u64, range: &Range) {
+        self.tool.start(id, range);
+    }
+
+    fn ended(&mut self, id: u64, _: &Range, _: Ticks) {
+        self.tool.end(id);
+    }
+
+    fn thread_named(&mut self, name: &CStr) {
+        self.given_name = Some(name.to_string_lossy().into_owned());
+        self.tool.name_thread(self.tid, name);
     }
 
     #[inline(never)]

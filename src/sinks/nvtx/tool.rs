@@ -13,7 +13,8 @@ use crate::event::{self, Group, Kind, Name};
 use crate::say;
 
 pub struct Tool {
-    domain: usize,
+    pub(super) domain: usize,
+    pub(super) counters: &'static Slots<{ abi::EXTENSION_SLOTS }>,
     payloads: &'static Slots<{ abi::EXTENSION_SLOTS }>,
     /// nsys 2024.3 drops batches in silence, and loses its whole NVTX table over a schema for them.
     pub takes_batches: bool,
@@ -31,7 +32,7 @@ pub struct Registered {
 pub type Handle = OnceLock<Registered>;
 
 /// Calls an NVTX function, or gives 0 if the tool lacks it. None of those that we use takes over three words.
-fn call(slot: &AtomicUsize, [a, b, c]: [usize; 3]) -> usize {
+pub(super) fn call(slot: &AtomicUsize, [a, b, c]: [usize; 3]) -> usize {
     let function = slot.load(Ordering::Relaxed);
     // SAFETY: the tool stored null or a function there.
     let function =
@@ -40,7 +41,7 @@ fn call(slot: &AtomicUsize, [a, b, c]: [usize; 3]) -> usize {
     function.map_or(0, |function| function(a, b, c))
 }
 
-fn address<T>(value: &T) -> usize {
+pub(super) fn address<T>(value: &T) -> usize {
     std::ptr::from_ref(value) as usize
 }
 
@@ -74,7 +75,8 @@ impl Tool {
         let takes_batches = (before.saturating_sub(slack).max(1)..after + slack).contains(&theirs)
             && payloads[abi::BATCH_SUBMIT].load(Ordering::Relaxed) != 0;
         let schemas = [const { [const { OnceLock::new() }; Fields::COMBINATIONS] }; 2];
-        Some(Box::new(Self { domain, payloads, takes_batches, schemas }))
+        let counters = injection.extension(abi::COUNTERS_EXTENSION);
+        Some(Box::new(Self { domain, counters, payloads, takes_batches, schemas }))
     }
 
     #[inline(always)]
@@ -85,7 +87,7 @@ impl Tool {
         })
     }
 
-    fn attributes(&self, name: &Name, number: Option<i64>) -> abi::EventAttributes {
+    pub(super) fn attributes(&self, name: &Name, number: Option<i64>) -> abi::EventAttributes {
         let Registered { string, style } = self.registered(name);
         abi::EventAttributes {
             category: (style >> 32) as u32,

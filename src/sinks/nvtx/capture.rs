@@ -1,0 +1,27 @@
+//! The range that opens and closes the capture in `nsys profile -c nvtx -p NAME@mpinvtx`.
+//!
+//! nsys acts only on a direct push and pop of it, and refuses batches once the capture has closed.
+
+use std::ffi::{CStr, CString};
+use std::sync::OnceLock;
+
+static TRIGGER: OnceLock<CString> = OnceLock::new();
+
+/// nsys passes the name in a file of `KEY="value"` lines, or in the variable of that key.
+pub fn read_trigger() {
+    const KEY: &str = "NSYS_NVTX_PROFILER_RANGE";
+    let in_file = || {
+        let settings = std::fs::read(std::env::var_os("QUADD_INJECTION_CONFIG")?).ok()?;
+        let settings = String::from_utf8_lossy(&settings);
+        let value = settings.lines().find_map(|line| line.strip_prefix(KEY)?.strip_prefix("=\"")?.strip_suffix('"'));
+        value.map(str::to_owned)
+    };
+    if let Some(name) = in_file().or_else(|| std::env::var(KEY).ok()).and_then(|name| CString::new(name).ok()) {
+        TRIGGER.get_or_init(|| name);
+    }
+}
+
+#[inline(always)]
+pub fn trigger() -> Option<&'static CStr> {
+    TRIGGER.get().map(CString::as_c_str)
+}

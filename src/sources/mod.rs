@@ -1,0 +1,3 @@
+//! Sources of events other than MPI.
+
+pub mod markers;
