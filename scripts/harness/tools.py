@@ -142,6 +142,8 @@ TOOLS: dict[str, Tool] = {
     "mpich4": Debian("mpich libmpich-dev", "mpicc.mpich", "mpicc", r"Version: +[34]\."),
     "mpich5": Conda("mpich=5.0.2 gfortran_linux-64", "bin/mpicc", "mpicc", r"Version: +5\."),
     "intelmpi": PyPI("impi-rt==2021.18.1 impi-devel==2021.18.1", "bin/mpicc", "mpicc", "Intel"),
+    "chromium": Debian("chromium fonts-dejavu-core", "chromium"),
+    "playwright": PyPI("playwright==1.65.2", "lib/python*/site-packages/playwright"),
     "abinit": Debian("abinit", "abinit"),
     "abinit-data": Debian("abinit-data", "/usr/share/abinit/psp"),
 }

@@ -10,7 +10,7 @@ use mpinvtx_settings::{Glob, did_you_mean};
 use crate::input::Input;
 use crate::output::{Output, write_json};
 use crate::report::text::{self, Length};
-use crate::report::{Report, csv, tables};
+use crate::report::{Report, csv, html, tables};
 use crate::symbols::SymbolOptions;
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
@@ -18,6 +18,7 @@ enum Format {
     Text,
     Json,
     Csv,
+    Html,
 }
 
 #[derive(clap::Args)]
@@ -57,6 +58,7 @@ pub fn execute(arguments: Arguments) -> anyhow::Result<ExitCode> {
     let table = arguments.table.as_ref().map(|name| name.trim().to_lowercase().replace('-', "_"));
     arguments.output.write(|out| match (format, &table, &arguments.callers) {
         (Format::Json, ..) => write_json(&report, out),
+        (Format::Html, ..) => html::write(&report, out),
         (Format::Csv, ..) => csv::write(&report, table.as_deref().unwrap_or("functions"), out),
         (Format::Text, Some(name), _) => write_table(&report, name, out),
         (Format::Text, _, Some(functions)) => text::write_callers(&report, &Glob::new(functions.trim()), out),

@@ -5,6 +5,7 @@
 pub mod csv;
 mod efficiency;
 mod figures;
+pub mod html;
 mod job;
 mod merge;
 mod messages;
@@ -12,6 +13,7 @@ mod observations;
 mod ranks;
 pub mod tables;
 pub mod text;
+pub mod timeline;
 pub mod trace;
 mod tree;
 pub mod units;
@@ -50,6 +52,9 @@ pub struct Report {
     /// Empty unless a trace was analysed.
     pub wait_states: Vec<WaitState>,
     pub trace: Option<Trace>,
+    /// Only the page needs it.
+    #[serde(skip)]
+    pub timeline: Option<timeline::Timeline>,
 }
 
 impl Report {
@@ -71,6 +76,7 @@ impl Report {
             modules: symbols.modules(),
             wait_states: Vec::new(),
             trace: None,
+            timeline: None,
             job: summary,
         }
     }

@@ -82,7 +82,7 @@ pub fn write_table(table: &Table, length: Length, out: &mut dyn Write) -> io::Re
 }
 
 /// Cuts the middle out, as a long C++ name starts with its function and ends with its line.
-fn shortened(text: &str, room: usize) -> String {
+pub fn shortened(text: &str, room: usize) -> String {
     let characters: Vec<char> = text.chars().collect();
     if characters.len() <= room {
         return text.into();

@@ -33,13 +33,15 @@ pub enum Cell {
     Change(f64),
     /// Of 1.
     Share(f64),
+    /// A text, and the number by which it sorts.
+    Labelled(String, f64),
 }
 
 impl Cell {
     pub fn text(&self) -> String {
         match self {
             Self::Blank => "-".into(),
-            Self::Text(text) => printable(text),
+            Self::Text(text) | Self::Labelled(text, _) => printable(text),
             Self::Id(id) => id.to_string(),
             Self::Count(count) => units::count(*count),
             Self::Bytes(bytes) => units::bytes(*bytes),
@@ -48,6 +50,21 @@ impl Cell {
             Self::AtLeast(seconds) => format!(">{}", units::duration(*seconds)),
             Self::Change(seconds) => format!("{}{}", if *seconds > 0.0 { "+" } else { "" }, units::duration(*seconds)),
             Self::Share(share) => format!("{:.1}%", 100.0 * share),
+        }
+    }
+
+    /// By which it sorts.
+    pub fn number(&self) -> Option<f64> {
+        match *self {
+            Self::Blank | Self::Text(_) => None,
+            Self::Id(id) => Some(id.into()),
+            Self::Count(number) | Self::Bytes(number) => Some(number as f64),
+            Self::Seconds(number)
+            | Self::Estimate(number)
+            | Self::AtLeast(number)
+            | Self::Change(number)
+            | Self::Share(number)
+            | Self::Labelled(_, number) => Some(number),
         }
     }
 
@@ -100,7 +117,7 @@ impl Table {
     }
 
     pub fn is_text(&self, column: usize) -> bool {
-        self.rows.iter().any(|row| matches!(row.cells[column], Cell::Text(_)))
+        self.rows.iter().any(|row| matches!(row.cells[column], Cell::Text(_) | Cell::Labelled(..)))
     }
 }
 

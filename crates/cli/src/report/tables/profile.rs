@@ -131,7 +131,7 @@ pub fn sizes(report: &Report) -> Table {
         .column("One-sided", |sizes| unless_zero(sum(sizes, |it| it.one_sided), Cell::Count))
         .column("Sent", |sizes| Cell::Bytes(sum(sizes, |it| it.bytes_sent)))
         .column("Received", |sizes| Cell::Bytes(sum(sizes, |it| it.bytes_received)))
-        .column("Size", |sizes| Cell::Text(label(sizes)))
+        .column("Size", |sizes| Cell::Labelled(label(sizes), sizes[0].min_bytes as f64))
         .build()
 }
 

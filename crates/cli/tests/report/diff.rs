@@ -1,0 +1,54 @@
+use serde_json::Value;
+
+use crate::runs::{MS, Run, assert_near, mpinvtx, named, step, words};
+
+/// In milliseconds.
+fn run(ranks: u32, work: u64, end: u64) -> Run {
+    Run::with_job(ranks, |number, job| {
+        let mut rank = job.rank(number).unwrap();
+        step(&mut rank, work, end);
+        rank.finalize(end * MS);
+    })
+}
+
+fn status(before: &Run, after: &Run, threshold: &str) -> Option<i32> {
+    mpinvtx(&["diff", before.path(), after.path(), "--threshold", threshold]).status.code()
+}
+
+#[test]
+fn it_names_what_got_slower() {
+    let output = mpinvtx(&["diff", run(2, 800, 1000).path(), run(2, 1100, 1200).path()]);
+    let text = words(&String::from_utf8_lossy(&output.stdout));
+    let (slower, faster) = text.split_once("Slower").unwrap().1.split_once("Faster").unwrap();
+    assert!(output.status.success() && text.contains("20% more time"), "{text}");
+    assert!(slower.contains("+300 ms 37.5% +300 ms 2 2 solve") && faster.contains("-100 ms -50.0% 2 2 MPI_Allreduce"));
+}
+
+#[test]
+fn different_numbers_of_ranks_give_the_scaling_in_either_order() {
+    let (small, large) = (run(2, 900, 1000), run(8, 225, 400));
+    for (before, after, change) in [(&small, &large, -0.675), (&large, &small, 0.675)] {
+        let output = mpinvtx(&["diff", before.path(), after.path(), "--format", "json"]);
+        let diff: Value = serde_json::from_slice(&output.stdout).unwrap();
+        assert_near(&diff["scaling"], &[("strong", 0.625), ("weak", 2.5)]);
+        assert_near(named(&diff, "solve"), &[("change_seconds", change)]);
+    }
+}
+
+#[test]
+fn the_threshold_holds_the_run_and_its_regions() {
+    let before = run(2, 500, 1000);
+    assert_eq!(status(&before, &run(2, 500, 1200), "10"), Some(1));
+    assert_eq!(status(&before, &run(2, 500, 1200), "25 %"), Some(0));
+    assert_eq!(status(&before, &run(2, 700, 1000), "10%"), Some(1));
+    assert_eq!(status(&before, &run(2, 200, 900), "10"), Some(0), "longer waits alone are no regression");
+    assert_eq!(status(&before, &before, "0"), Some(0));
+}
+
+#[test]
+fn trouble_is_told_from_a_slower_run() {
+    let (before, killed) = (run(1, 500, 1000), Run::with_job(1, |_, job| job.rank(0).unwrap().kill(MS)));
+    assert_eq!(status(&before, &killed, "10"), Some(2));
+    assert_eq!(status(&before, &before, "ten"), Some(2));
+    assert_eq!(status(&before, &Run::with_job(0, |_, _| {}), "10"), Some(2));
+}

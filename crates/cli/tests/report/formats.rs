@@ -1,0 +1,72 @@
+use mpinvtx_format::{Frame, Group, Module, Name, Record, Site};
+
+use crate::runs::{MS, Run, mpinvtx, region, words};
+
+const ODD_NAMES: [&str; 3] = ["=SUM(A1,\"x\")", "</script><img src=x>", "red\x1b[31m\nline\u{202e}"];
+
+fn with_odd_names() -> Run {
+    Run::new(1, |_, rank| ODD_NAMES.iter().for_each(|name| region(rank, name, 0, 100, |_| {})))
+}
+
+#[test]
+fn names_stay_text_in_every_format() {
+    let run = with_odd_names();
+    assert_eq!(run.json()["functions"].as_array().unwrap().iter().map(|it| &it["name"]).collect::<Vec<_>>(), ODD_NAMES);
+    assert!(run.report(&[]).contains(r"red\u{1b}[31m\nline\u{202e}"));
+    let csv = run.report(&["--format", "csv"]);
+    assert!(csv.contains("\n\"'=SUM(A1,\"\"x\"\")\",") && csv.lines().count() == 4, "{csv}");
+    assert!(!run.report(&["--format", "html"]).contains("<img"));
+}
+
+#[test]
+fn csv_has_the_names_and_numbers_of_the_json() {
+    let csv = Run::of_work(&[250, 500]).report(&["--format", "CSV", "--table", "per-rank"]);
+    let starts: Vec<_> = csv.lines().map(|line| line.split(',').take(4).collect::<Vec<_>>().join(",")).collect();
+    assert_eq!(starts, ["rank,host,seconds,mpi_seconds", "0,\"node0\",1.0,0.75", "1,\"node0\",1.0,0.5"]);
+}
+
+#[test]
+fn a_bad_table_names_the_good_ones_and_spares_the_file() {
+    let run = Run::of_work(&[500]);
+    let file = format!("{}/out.csv", run.path());
+    run.report(&["-o", &file]);
+    let output = mpinvtx(&["report", run.path(), "--table", "call_site", "-o", &file]);
+    assert!(!output.status.success() && String::from_utf8_lossy(&output.stderr).contains("did you mean call_sites?"));
+    assert!(std::fs::read_to_string(&file).unwrap().starts_with("name,group,"));
+}
+
+#[test]
+fn the_callers_view_shows_wrappers_and_the_frames_past_them() {
+    let run = Run::new(1, |_, rank| {
+        let module =
+            rank.process.module(Module { path: "/gone/app".into(), build_id: vec![0xab, 0xcd], ..Module::default() });
+        let name = rank.process.name(Name::mpi("MPI_Send", Group::P2p));
+        for (outer, length) in [(0x31, 100), (0x41, 300)] {
+            let frames = [0x11, 0x21, outer].map(|address| Frame { module, address }).into();
+            rank.call(rank.process.site(Site { name, frames, wrappers: 1 }), 0..length * MS, &[]);
+        }
+    });
+    let expected =
+        "400 ms 2 app+0x10 [wrapper] 40.0% 400 ms 2 app+0x20 30.0% 300 ms 1 app+0x40 10.0% 100 ms 1 app+0x30";
+    assert!(words(&run.report(&["--callers", "mpi_s*"])).ends_with(expected));
+    let page = words(&run.report(&[]));
+    assert!(
+        page.contains("2 MPI_Send in app+0x20") && page.contains("cannot be read here: give a copy (build id abcd)")
+    );
+}
+
+#[test]
+fn a_run_with_everything_in_it_still_fits_a_page_and_a_mail() {
+    let run = Run::new(3, |number, rank| {
+        for index in 0..3000 {
+            let site = rank.site(Name::mpi(&format!("MPI_F{}", index % 40), Group::P2p), 1 + index);
+            let name = format!("{index}{}", "<".repeat(700));
+            let records = [Record::send(0, 0, 0, 1 << (index % 31))];
+            region(rank, &name, 0, 20 * u64::from(number), |rank| rank.call(site, 0..MS / 4, &records));
+        }
+    });
+    let page = run.report(&[]);
+    let widest = page.lines().filter(|line| !line.contains("<<<")).map(str::len).max().unwrap();
+    assert!(page.lines().count() <= 66 && widest <= 110, "{page}");
+    assert!(run.report(&["--format", "html"]).len() < 5_000_000);
+}

@@ -1,0 +1,7 @@
+//! `mpinvtx report` and `mpinvtx diff` on made-up runs, whose figures are known exactly.
+
+mod diff;
+mod figures;
+mod formats;
+mod observations;
+mod runs;

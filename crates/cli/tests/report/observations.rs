@@ -1,0 +1,103 @@
+use mpinvtx_format::synthetic::Rank;
+use mpinvtx_format::{Fold, Group, Moment, Name, Record, Snapshot, World};
+
+use crate::runs::{MS, Run, step, words};
+
+fn kinds(run: &Run) -> Vec<String> {
+    let report = run.json();
+    report["observations"].as_array().unwrap().iter().map(|it| it["kind"].as_str().unwrap().into()).collect()
+}
+
+#[track_caller]
+fn assert_observed(run: &Run, expected: &[&str], phrases: &[&str]) {
+    let text = words(&run.report(&[]));
+    assert_eq!(kinds(run), expected, "{text}");
+    phrases.iter().for_each(|phrase| assert!(text.contains(phrase), "{phrase:?} is not in {text}"));
+}
+
+#[test]
+fn a_healthy_run_has_none() {
+    let run = Run::of_work(&[900, 930, 880, 920]);
+    assert_observed(&run, &[], &[]);
+    assert!(!run.report(&[]).contains("Observations"));
+}
+
+#[test]
+fn imbalance_is_named_with_its_region_and_its_victim() {
+    let phrases = ["costs 300 ms (30% of the run): rank 3", "largest in solve", "wait longest in MPI_Allreduce"];
+    assert_observed(&Run::of_work(&[400, 600, 950, 1000, 550]), &["imbalance"], &phrases);
+}
+
+#[test]
+fn a_few_slow_ranks_are_outliers() {
+    assert_observed(&Run::of_work(&[500, 500, 990, 500]), &["outlier_ranks"], &["rank 2 spent 990 ms"]);
+}
+
+fn on_hosts(hosts: &[&str], work: impl Fn(&str) -> u64) -> Run {
+    Run::with_job(hosts.len() as u32, |number, job| {
+        job.identity.host = hosts[number as usize].into();
+        let mut rank = job.rank(number).unwrap();
+        step(&mut rank, work(&job.identity.host), 1000);
+        rank.finalize(1000 * MS);
+    })
+}
+
+#[test]
+fn slow_ranks_that_share_a_host_are_its_fault() {
+    let run = on_hosts(&["a", "a", "b", "b", "c", "c"], |host| if host == "b" { 990 } else { 600 });
+    assert_observed(&run, &["outlier_node"], &["all ranks on b are slow"]);
+}
+
+#[test]
+fn placement_is_uneven_only_if_it_could_be_better() {
+    assert_observed(&on_hosts(&["a", "a", "a", "b"], |_| 950), &["uneven_placement"], &["a has 3 ranks and b has 1"]);
+    assert_observed(&on_hosts(&["a", "a", "b"], |_| 950), &[], &[]);
+}
+
+/// Rank 0 has a processor half of the time, and rank 1 waits for it.
+fn descheduled(cpu_of_rank_1: i32, cpu_of_other_threads: u64) -> Run {
+    Run::with_job(2, |number, job| {
+        let mut rank = job.rank(number).unwrap();
+        let (cpu, work, delay) = if number == 0 { (0, 950, 500 * MS) } else { (cpu_of_rank_1, 450, 0) };
+        rank.process.world(&World { rank: number, affinity: [cpu].into_iter().collect(), ..job.world.clone() });
+        step(&mut rank, work, 1000);
+        let main_cpu_ns = 1000 * MS - delay;
+        let usual = rank.snapshot(Moment::Finalize, 1000 * MS);
+        let cpu_ns = main_cpu_ns + cpu_of_other_threads;
+        rank.process.snapshot(&Snapshot { cpu_ns, main_cpu_ns, main_delay_ns: Some(delay), ..usual });
+        rank.process.finish();
+    })
+}
+
+#[test]
+fn contention_takes_the_blame_from_mpi_and_from_imbalance() {
+    let phrases = ["rank 0 stood descheduled for 500 ms (50% of the run)", "another process", "do not blame MPI"];
+    assert_observed(&descheduled(1, 0), &["descheduled"], &phrases);
+    assert_observed(&descheduled(0, 0), &["oversubscribed"], &["2 ranks share 1 CPU"]);
+    assert_observed(&descheduled(1, 500 * MS), &["too_many_threads"], &["OMP_NUM_THREADS"]);
+}
+
+fn sends(rank: &mut Rank, count: u64, bytes: u64) {
+    let (site, each) = (rank.site(Name::mpi("MPI_Send", Group::P2p), 0x21), 400 * MS / count);
+    (0..count).for_each(|index| rank.call(site, index * each..(index + 1) * each, &[Record::send(0, 0, 0, bytes)]));
+}
+
+#[test]
+fn time_in_transfers_is_told_by_their_size() {
+    assert_observed(&Run::new(2, |_, rank| sends(rank, 20_000, 8)), &["tiny_messages"], &["20,000 a second"]);
+    assert_observed(
+        &Run::new(2, |_, rank| sends(rank, 100, 8 << 20)),
+        &["communication"],
+        &["4.00 ms and 8 MiB a call"],
+    );
+}
+
+#[test]
+fn the_costliest_comes_first() {
+    let run = Run::new(2, |_, rank| {
+        sends(rank, 20_000, 8);
+        let fold = Fold { start: 400 * MS, end: 1000 * MS, calls: 3_000_000, ticks: 500 * MS };
+        rank.thread.polls(rank.site(Name::mpi("MPI_Iprobe", Group::P2p), 0x31), &fold);
+    });
+    assert_observed(&run, &["polling", "tiny_messages"], &["6,000,000 polls found nothing, most in MPI_Iprobe"]);
+}
