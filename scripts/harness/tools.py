@@ -145,6 +145,9 @@ TOOLS: dict[str, Tool] = {
     "chromium": Debian("chromium fonts-dejavu-core", "chromium"),
     "playwright": PyPI("playwright==1.65.2", "lib/python*/site-packages/playwright"),
     "abinit": Debian("abinit", "abinit"),
+    "abinit10": Conda("abinit=10.0.3", "bin/abinit"),
+    "lammps": Debian("lammps", "lmp"),
+    "uftrace": Debian("uftrace", "uftrace"),
     "abinit-data": Debian("abinit-data", "/usr/share/abinit/psp"),
 }
 

@@ -180,6 +180,7 @@ pub fn visit_others(mut visit: impl FnMut(&mut Thread)) {
 
 /// Has every thread's sinks pass on what they hold.
 pub fn flush_all(reason: Flush) {
+    crate::sources::functions::report_counts();
     if own_word() > UNTRACED {
         with_thread(|thread| thread.flush(reason));
     }

@@ -3,6 +3,7 @@
 use super::fold::Folds;
 use super::{Caller, Flush, Name, Range, Record, Start, Ticks, now};
 use crate::sinks::{Sink, Sinks};
+use crate::sources::functions::Rate;
 use crate::{process, say};
 
 /// Deeper ranges are dropped, so that pushes with no pop cannot use up memory.
@@ -35,6 +36,8 @@ pub struct Thread<S = Sinks> {
     last_id: u64,
     /// Room that a source may borrow for the length of a call.
     pub scratch: Vec<u64>,
+    /// By the id of a traced function's name.
+    pub function_rates: Vec<Rate>,
 }
 
 impl<S: Sink> Thread<S> {
@@ -50,6 +53,7 @@ impl<S: Sink> Thread<S> {
             markers_too_deep: 0,
             last_id: u64::from(index) << 44,
             scratch: Vec::new(),
+            function_rates: Vec::new(),
         }
     }
 
@@ -63,14 +67,20 @@ impl<S: Sink> Thread<S> {
     /// Opens the range of a call. [`Thread::returned`] and [`Thread::leave`] end it.
     #[inline(always)]
     pub fn enter(&mut self, range: Range, start: Start) {
+        self.try_enter(range, start);
+    }
+
+    /// Like `enter`. False if the call lies too deep to be shown.
+    #[inline(always)]
+    pub fn try_enter(&mut self, range: Range, start: Start) -> bool {
         self.settle(range.caller, range.begin);
-        self.open(range, start, true);
+        self.open(range, start, true)
     }
 
     /// Like `enter`, for a call that is folded if it ends with [`Thread::poll_failed`].
     #[inline(always)]
     pub fn enter_poll(&mut self, range: Range) {
-        if self.poll.is_some() || self.innermost <= range.caller {
+        if self.poll.is_some() || self.innermost <= range.caller.outermost() {
             self.settle_slowly(range.caller, range.begin);
         }
         self.poll = Some(range);
@@ -247,15 +257,15 @@ impl<S: Sink> Thread<S> {
     /// Brings the sinks up to date before an event. A call from `caller` shows which calls are over.
     #[inline(always)]
     fn settle(&mut self, caller: Caller, time: Ticks) {
-        if !self.is_calm() | (caller != Caller::NONE && self.innermost <= caller) {
+        if !self.is_calm() | (caller != Caller::NONE && self.innermost <= caller.outermost()) {
             self.settle_slowly(caller, time);
         }
     }
 
     #[inline(never)]
     fn settle_slowly(&mut self, caller: Caller, time: Ticks) {
-        // The stack grows down, so a call that was made from no higher up has been left by a `longjmp`.
-        let is_over = |call: Caller| caller != Caller::NONE && call <= caller;
+        // SAFETY: the call from `caller` is the one that is being entered.
+        let is_over = |call: Caller| caller != Caller::NONE && unsafe { caller.shows_end_of(call) };
         self.end_folds();
         if let Some(poll) = self.poll.take().filter(|poll| !is_over(poll.caller)) {
             self.open(poll, Start::Late, true);

@@ -32,11 +32,12 @@ pub struct Import<'a> {
     object: &'a Object<'a>,
     slot: usize,
     kind: u32,
+    symbol: u32,
 }
 
 impl<'a> Import<'a> {
     pub(super) fn new(object: &'a Object<'a>, name: &'a [u8], slot: usize, relocation: &Relocation) -> Self {
-        Self { name, object, slot, kind: relocation.kind() }
+        Self { name, object, slot, kind: relocation.kind(), symbol: relocation.symbol() }
     }
 
     fn slot(&self) -> &AtomicUsize {
@@ -44,10 +45,20 @@ impl<'a> Import<'a> {
         unsafe { AtomicUsize::from_ptr(self.slot as *mut usize) }
     }
 
+    /// What the slot holds now.
+    pub fn value(&self) -> usize {
+        self.slot().load(Ordering::Relaxed)
+    }
+
+    /// False for the address of a variable.
+    pub fn is_function(&self) -> bool {
+        self.kind == RELOCATION_JUMP_SLOT || self.object.is_function(self.symbol)
+    }
+
     /// The function that a call through this slot reaches.
     /// None where the slot is ours already, or the function is absent or cannot be known for certain.
     pub fn target(&self, loaded: &Loaded) -> Option<usize> {
-        let value = self.slot().load(Ordering::Relaxed);
+        let value = self.value();
         if value == 0 || detour::is_detour(value) {
             return None;
         }
@@ -55,7 +66,9 @@ impl<'a> Import<'a> {
             return Some(value);
         }
         match self.kind {
-            RELOCATION_JUMP_SLOT if self.object.contains(value) => loaded.resolve(self.name),
+            RELOCATION_JUMP_SLOT if self.object.contains(value) => {
+                loaded.resolve_version(self.name, self.object.version(self.symbol))
+            }
             // Another tool has rewritten the slot, or it holds a resolved indirect function.
             RELOCATION_JUMP_SLOT => Some(value),
             // A fixed-address program lends its own stub as the function's address, and that stub has a slot too.

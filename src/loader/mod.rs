@@ -5,6 +5,7 @@
 pub mod detour;
 mod import;
 mod object;
+mod versions;
 
 use std::collections::BTreeMap;
 use std::ffi::{c_int, c_void};
@@ -36,7 +37,11 @@ impl<'a> Loaded<'a> {
 
     /// What the dynamic linker would bind `name` to. Among objects opened later, only it knows the scopes.
     pub fn resolve(&self, name: &[u8]) -> Option<usize> {
-        let mut definers = self.definers(name);
+        self.resolve_version(name, None)
+    }
+
+    fn resolve_version(&self, name: &[u8], version: Option<&[u8]>) -> Option<usize> {
+        let mut definers = self.objects.iter().filter_map(|object| Some((object, object.binding(name, version)?)));
         let (first, address) = definers.next()?;
         (first.from_start || definers.next().is_none()).then_some(address)
     }

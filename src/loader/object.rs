@@ -6,6 +6,7 @@ use std::ops::Range;
 use libc::{Elf64_Phdr, Elf64_Sym, PF_W, PF_X, PT_DYNAMIC, PT_GNU_RELRO, PT_LOAD};
 
 use super::import::{Import, Relocation};
+use super::versions::Versions;
 
 const DT_PLTRELSZ: usize = 2;
 const DT_HASH: usize = 4;
@@ -17,6 +18,10 @@ const DT_SONAME: usize = 14;
 const DT_JMPREL: usize = 23;
 const DT_GNU_HASH: usize = 0x6fff_fef5;
 const DT_RELACOUNT: usize = 0x6fff_fff9;
+const DT_VERSYM: usize = 0x6fff_fff0;
+const DT_VERDEF: usize = 0x6fff_fffc;
+const DT_VERNEED: usize = 0x6fff_fffe;
+const STT_FUNC: u8 = 2;
 const STT_GNU_IFUNC: u8 = 10;
 
 /// Valid while the loader's list is locked, which `'a` stands for.
@@ -45,6 +50,7 @@ struct Tables {
     data_relocations: usize,
     data_bytes: usize,
     relative_count: usize,
+    versions: Versions,
 }
 
 impl<'a> Object<'a> {
@@ -80,13 +86,16 @@ impl<'a> Object<'a> {
                 DT_PLTRELSZ => tables.jump_bytes = value,
                 DT_RELASZ => tables.data_bytes = value,
                 DT_RELACOUNT => tables.relative_count = value,
+                DT_VERSYM => tables.versions.of_symbols = address,
+                DT_VERDEF => tables.versions.defined = address,
+                DT_VERNEED => tables.versions.needed = address,
                 _ => {}
             }
         }
         tables
     }
 
-    fn span(&self, header: &Elf64_Phdr) -> Range<usize> {
+    pub fn span(&self, header: &Elf64_Phdr) -> Range<usize> {
         let start = self.base.wrapping_add(header.p_vaddr as usize);
         start..start + header.p_memsz as usize
     }
@@ -149,10 +158,40 @@ impl<'a> Object<'a> {
 
     /// The address of a symbol that this object exports. An indirect function has none until it is resolved.
     pub fn lookup(&self, name: &[u8]) -> Option<usize> {
-        let address = |index: u32| {
+        let symbol = self.find(name, |index| self.symbol(index).st_info & 0xf != STT_GNU_IFUNC)?;
+        Some(self.base + symbol.st_value as usize)
+    }
+
+    /// The function that the dynamic linker would take from this object for an import.
+    pub(super) fn binding(&self, name: &[u8], version: Option<&[u8]>) -> Option<usize> {
+        let ranked = |rank| self.find(name, |index| self.tables.versions.rank_when_unversioned(index) == Some(rank));
+        let symbol = match version {
+            Some(wanted) => self.find(name, |index| self.version(index).is_none_or(|version| version == wanted)),
+            None => ranked(0).or_else(|| ranked(1)),
+        }?;
+        let address = self.base + symbol.st_value as usize;
+        if symbol.st_info & 0xf != STT_GNU_IFUNC {
+            return Some(address);
+        }
+        // SAFETY: this is how the dynamic linker asks an indirect function for its code.
+        Some(unsafe {
+            std::mem::transmute::<usize, extern "C" fn(u64) -> usize>(address)(libc::getauxval(libc::AT_HWCAP))
+        })
+    }
+
+    pub(super) fn version(&self, symbol: u32) -> Option<&'a [u8]> {
+        self.tables.versions.name_offset(symbol).map(|offset| self.string(offset))
+    }
+
+    pub(super) fn is_function(&self, symbol: u32) -> bool {
+        matches!(self.symbol(symbol).st_info & 0xf, STT_FUNC | STT_GNU_IFUNC)
+    }
+
+    /// The first definition of `name` whose index is accepted.
+    fn find(&self, name: &[u8], accept: impl Fn(u32) -> bool) -> Option<&'a Elf64_Sym> {
+        let definition = |index: u32| {
             let symbol = self.symbol(index);
-            let defined = symbol.st_shndx != 0 && symbol.st_info & 0xf != STT_GNU_IFUNC;
-            (defined && self.string(symbol.st_name as usize) == name).then(|| self.base + symbol.st_value as usize)
+            (symbol.st_shndx != 0 && self.string(symbol.st_name as usize) == name && accept(index)).then_some(symbol)
         };
         // SAFETY: as for `string`; the indices follow the layout of each kind of table.
         let word = |table: usize, index: u32| unsafe { *(table as *const u32).add(index as usize) };
@@ -162,7 +201,7 @@ impl<'a> Object<'a> {
                 let buckets = word(table, 0);
                 let first = word(table, 2 + system_v_hash(name).checked_rem(buckets)?);
                 let chain = std::iter::successors(Some(first), |&index| Some(word(table, 2 + buckets + index)));
-                chain.take_while(|&index| index != 0).find_map(address)
+                chain.take_while(|&index| index != 0).find_map(definition)
             }
             (table, _) => {
                 let (buckets, first_hashed, bloom_words) = (word(table, 0), word(table, 1), word(table, 2));
@@ -172,7 +211,7 @@ impl<'a> Object<'a> {
                 let stored = |index: u32| word(table, bucket_table + buckets + index - first_hashed);
                 let next = |&index: &u32| (stored(index) & 1 == 0).then_some(index + 1);
                 let chain = std::iter::successors((first != 0).then_some(first), next);
-                chain.filter(|&index| stored(index) | 1 == hash | 1).find_map(address)
+                chain.filter(|&index| stored(index) | 1 == hash | 1).find_map(definition)
             }
         }
     }

@@ -11,10 +11,11 @@ use mpinvtx_settings::{RankSet, launcher_rank, variables};
 
 use crate::arch::QuietFloats;
 use crate::event::{self, Flush};
+use crate::sources::functions;
 use crate::{loader, mpi, say, sinks};
 
 /// The reasons to take no events, and `PAUSED`.
-static STATE: AtomicU8 = AtomicU8::new(NO_SINK);
+pub(crate) static STATE: AtomicU8 = AtomicU8::new(NO_SINK);
 const NO_SINK: u8 = 1;
 const RANK_LEFT_OUT: u8 = 2;
 /// In a forked child, or after a fault of ours.
@@ -169,9 +170,11 @@ pub(crate) fn look_at_new_objects() {
 }
 
 fn bind_sources(loaded: &loader::Loaded) {
-    if mpi::bind(loaded) && has_sink() {
+    let has_mpi = mpi::bind(loaded);
+    if has_mpi && has_sink() {
         departures::bind(loaded);
     }
+    functions::bind(loaded, has_mpi);
 }
 
 /// Every object's `_init` calls this profiling hook, after relocation and before its constructors.
@@ -187,6 +190,7 @@ extern "C" fn at_exit() {
             event::with_thread(event::Thread::close_all);
             event::flush_all(Flush::Last);
             mpi::explain_if_nothing_was_seen();
+            event::untraced(functions::explain_at_exit);
         });
     }
 }

@@ -5,6 +5,7 @@ mod comparison;
 mod input;
 mod launch;
 mod library;
+mod linked;
 mod output;
 mod printable;
 mod report;

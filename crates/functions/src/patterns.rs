@@ -50,10 +50,11 @@ impl Patterns {
         }
     }
 
-    /// A filter asks for what its INCLUDE rules name. Those may be MPI calls or markers, so they need not match.
+    /// A filter asks for what its INCLUDE rules name. Those may be markers, so they need not match.
     pub fn add_filter(&mut self, filter: Filter) {
         let included = filter.regions.iter().filter(|rule| rule.verdict == Verdict::Include);
-        for rule in included.filter(|rule| !is_only_stars(rule.pattern.text())) {
+        let names_functions = |text: &str| !is_only_stars(text) && !text.to_ascii_lowercase().starts_with("mpi_");
+        for rule in included.filter(|rule| names_functions(rule.pattern.text())) {
             self.patterns.push(Pattern { name: rule.pattern.clone(), scope: Scope::Anywhere, request: None });
         }
         self.filters.push(filter);

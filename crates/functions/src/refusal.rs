@@ -18,6 +18,7 @@ pub enum Refusal {
     Allocator,
     Processor,
     // The rest show only in a running process.
+    Unbound,
     Changed,
     Busy,
     NoRoom,
@@ -40,6 +41,7 @@ impl fmt::Display for Refusal {
             Self::Go => "Go's stacks allow no foreign frame",
             Self::Allocator => "its file holds a memory allocator, so it must be named with no wildcard",
             Self::Processor => "only x86-64 code can be traced",
+            Self::Unbound => "its import slot is taken, or leads to no certain function",
             Self::Changed => "its code in memory differs from the file",
             Self::Busy => "another thread may be inside it",
             Self::NoRoom => "no free memory within reach of it",

@@ -21,6 +21,7 @@ pub enum Place<'a> {
     },
 }
 
+#[derive(Default)]
 pub struct Selection {
     list: Patterns,
     /// The patterns with no wildcard, by their last word in lower case: presets have hundreds.

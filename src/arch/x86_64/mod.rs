@@ -1,5 +1,6 @@
 //! x86-64, with the System V calling convention.
 
+pub mod hooks;
 mod trampolines;
 
 use std::arch::{asm, global_asm};

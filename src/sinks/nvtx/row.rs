@@ -169,6 +169,10 @@ impl Sink for Row {
         self.payload.clear();
     }
 
+    fn untimed(&mut self, name: &'static Name, calls: u64, time: Ticks) {
+        self.mark(name, Some(calls as i64), time);
+    }
+
     fn folds_ended(&mut self, folds: &[Fold], end: Ticks) {
         if !self.tool.takes_batches {
             return self.push_and_pop_folds(folds);

@@ -11,7 +11,7 @@ use mpinvtx_functions::Binary;
 use mpinvtx_settings::variables;
 
 use crate::launch::command_line::find_program;
-use crate::library;
+use crate::{library, linked};
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -106,12 +106,11 @@ impl Findings {
     }
 
     fn libraries_of(&mut self, program: &Path) -> Vec<(PathBuf, Binary)> {
-        let listing = output_of("ldd", program.as_os_str()).unwrap_or_default();
         let mut libraries = Vec::new();
-        for (name, place) in listing.lines().filter_map(|line| line.trim().split_once(" => ")) {
-            match place.rsplit_once(" (") {
-                Some((path, _)) => libraries.extend(Binary::open(path.as_ref(), &[]).map(|file| (path.into(), file))),
-                None => self.problems.push(format!("it needs {name}, which is not found: load its module")),
+        for library in linked::libraries(program) {
+            match library {
+                Ok(path) => libraries.extend(Binary::open(&path, &[]).map(|file| (path, file))),
+                Err(name) => self.problems.push(format!("it needs {name}, which is not found: load its module")),
             }
         }
         libraries

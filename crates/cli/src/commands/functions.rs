@@ -3,14 +3,18 @@
 use std::collections::{BTreeMap, HashMap};
 use std::io::{BufWriter, Write};
 use std::path::{Path, PathBuf};
-use std::process::{Command, ExitCode};
+use std::process::ExitCode;
 
-use anyhow::{Context, anyhow, bail};
+use anyhow::{anyhow, bail};
 use clap::builder::PossibleValuesParser;
 use mpinvtx_functions::{
     Binary, Demangler, PRESETS, Place, Refusal, Selection, SourceName, debug_dirs, is_runtime, preset, refuse_import,
     stripped_notice, survey, unmatched_notices,
 };
+
+use crate::launch::command_line::find_program;
+use crate::linked;
+use crate::printable::printable;
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -54,7 +58,8 @@ pub fn execute(arguments: Arguments) -> anyhow::Result<ExitCode> {
     if let [problem, ..] = selection.problems() {
         bail!("{problem}");
     }
-    let files = open_with_libraries(&on_path(program), &[arguments.debug_dir, debug_dirs()].concat())?;
+    let on_path = if program.is_file() { None } else { find_program(program.as_os_str()) };
+    let files = open_with_libraries(&on_path.unwrap_or(program), &[arguments.debug_dir, debug_dirs()].concat())?;
 
     let mut rows = entries(&files, &selection);
     add_imports(&mut rows, &files, if everything { 1 } else { files.len() }, &selection);
@@ -67,29 +72,18 @@ pub fn execute(arguments: Arguments) -> anyhow::Result<ExitCode> {
     Ok(if rows.is_empty() { ExitCode::FAILURE } else { ExitCode::SUCCESS })
 }
 
-/// A bare name that is no file here is looked up as a shell would.
-fn on_path(program: PathBuf) -> PathBuf {
-    if program.is_file() || program.components().count() > 1 {
-        return program;
-    }
-    let path = std::env::var_os("PATH").unwrap_or_default();
-    std::env::split_paths(&path).map(|folder| folder.join(&program)).find(|path| path.is_file()).unwrap_or(program)
-}
-
-/// The program first, then its libraries in the order in which the loader searches them.
+/// The program first.
 fn open_with_libraries(program: &Path, debug_dirs: &[PathBuf]) -> anyhow::Result<Vec<Binary>> {
     let mut files = vec![Binary::open(program, debug_dirs).map_err(|problem| anyhow!(problem))?];
-    let mut ldd = Command::new("ldd");
-    let listing = ldd.arg("--").arg(program).env_remove("LD_PRELOAD").env("LC_ALL", "C").output();
-    let listing = listing.context("cannot run ldd")?;
-    if !listing.status.success() {
-        eprintln!("mpinvtx: {} is not dynamically linked for this machine, so it cannot be traced", program.display());
+    let libraries = linked::libraries(program);
+    if libraries.is_empty() {
+        eprintln!("mpinvtx: {} links no library here; a static program cannot be traced", program.display());
     }
-    for (name, place) in String::from_utf8_lossy(&listing.stdout).lines().filter_map(|line| line.split_once(" => ")) {
-        match place.rsplit_once(" (").map(|(path, _)| Binary::open(Path::new(path), debug_dirs)) {
-            Some(Ok(file)) => files.push(file),
-            Some(Err(problem)) => eprintln!("mpinvtx: {problem}"),
-            None => eprintln!("mpinvtx: the library {} is not found, so its functions are not listed", name.trim()),
+    for library in libraries {
+        let path = library.map_err(|name| format!("the library {name} is not found, so its functions are not listed"));
+        match path.and_then(|path| Binary::open(&path, debug_dirs)) {
+            Ok(file) => files.push(file),
+            Err(problem) => eprintln!("mpinvtx: {problem}"),
         }
     }
     Ok(files)
@@ -146,8 +140,7 @@ fn write_table(out: &mut impl Write, rows: &Rows, files: &[Binary]) -> std::io::
             (false, None) => "at entry".to_owned(),
             (false, Some(refusal)) => format!("no: {refusal}"),
         };
-        // A symbol is foreign text, and must not steer the terminal.
-        let name = name.replace(char::is_control, "?");
+        let name = printable(name);
         writeln!(out, "{name:names$}  {:places$}  {:>7}  {how}", files[*file].name(), row.size)?;
     }
     out.flush()?;

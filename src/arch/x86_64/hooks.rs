@@ -1,0 +1,96 @@
+//! The Rust side of hooks.s: stubs that lead into it, and the table of return addresses.
+
+use std::arch::{asm, global_asm, is_x86_feature_detected};
+use std::mem::offset_of;
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::Relaxed;
+
+use crate::sources::functions::calls::{Hook, entered, returned, unwinding};
+use crate::sources::functions::throttle::{COUNTER_BITS, Counter};
+
+const STUB_BITS: u32 = 16;
+const STUBS: usize = 1 << STUB_BITS;
+const STUB_BYTES: usize = 16;
+const MAX_PROBES: usize = 64;
+
+/// Where each return stub goes on to. An entry never changes once it is set, so that no thread, coroutine or
+/// unwinder needs any other state to find its way back.
+static RETURN_ADDRESSES: [AtomicUsize; STUBS] = [const { AtomicUsize::new(0) }; STUBS];
+static LEAVE: AtomicUsize = AtomicUsize::new(0);
+
+global_asm!(
+    include_str!("hooks.s"),
+    BODY = const offset_of!(Hook, body),
+    COUNTERS = const offset_of!(Hook, counters),
+    COUNTER_BITS = const COUNTER_BITS,
+    COUNTER_BYTES = const size_of::<Counter>(),
+    STUBS = const STUBS,
+    STATE = sym crate::process::STATE,
+    LEAVE = sym LEAVE,
+    RETURN_ADDRESSES = sym RETURN_ADDRESSES,
+    entered = sym entered,
+    returned = sym returned,
+    unwinding = sym unwinding,
+);
+
+unsafe extern "C" {
+    fn mpinvtx_enter_sse();
+    fn mpinvtx_leave_sse();
+    fn mpinvtx_enter_avx();
+    fn mpinvtx_leave_avx();
+    fn mpinvtx_enter_avx512f();
+    fn mpinvtx_leave_avx512f();
+    fn mpinvtx_enter_avx512bw();
+    fn mpinvtx_leave_avx512bw();
+    fn mpinvtx_traced_call();
+}
+
+/// Bytes of [`entry_stub`], and the offset of its first instruction.
+pub const ENTRY_STUB_BYTES: usize = 28;
+pub const ENTRY_STUB_START: usize = 16;
+
+/// Code for any address that sends a call through `hook`.
+pub fn entry_stub(hook: &'static Hook) -> Vec<u8> {
+    let [enter, leave]: [unsafe extern "C" fn(); 2] = if is_x86_feature_detected!("avx512bw") {
+        [mpinvtx_enter_avx512bw, mpinvtx_leave_avx512bw]
+    } else if is_x86_feature_detected!("avx512f") {
+        [mpinvtx_enter_avx512f, mpinvtx_leave_avx512f]
+    } else if is_x86_feature_detected!("avx") {
+        [mpinvtx_enter_avx, mpinvtx_leave_avx]
+    } else {
+        [mpinvtx_enter_sse, mpinvtx_leave_sse]
+    };
+    LEAVE.store(leave as usize, Relaxed);
+    let words = [std::ptr::from_ref(hook) as usize, enter as usize].map(usize::to_le_bytes);
+    // push [the first word]; jmp [the second]
+    [words.as_flattened(), b"\xff\x35\xea\xff\xff\xff", b"\xff\x25\xec\xff\xff\xff"].concat()
+}
+
+/// The stub that calls a function and then returns to `address`. None if there are too many call sites.
+#[inline]
+pub fn return_stub(address: usize) -> Option<usize> {
+    let first = address.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> (usize::BITS - STUB_BITS);
+    let index = (first..first + MAX_PROBES).map(|index| index % STUBS).find(|&index| {
+        let entry = &RETURN_ADDRESSES[index];
+        match entry.load(Relaxed) {
+            0 => entry.compare_exchange(0, address, Relaxed, Relaxed).map_or_else(|won| won == address, |_| true),
+            held => held == address,
+        }
+    })?;
+    Some(mpinvtx_traced_call as *const () as usize + index * STUB_BYTES)
+}
+
+/// If `address` is in a return stub, the address that the stub stands in for.
+#[inline]
+pub fn behind_return_stub(address: usize) -> Option<usize> {
+    let index = address.wrapping_sub(mpinvtx_traced_call as *const () as usize) / STUB_BYTES;
+    RETURN_ADDRESSES.get(index).map(|entry| entry.load(Relaxed))
+}
+
+/// Whether the processor checks return addresses against a second stack. Where it does not, `rdssp` does nothing.
+pub fn has_shadow_stack() -> bool {
+    let mut pointer = 0usize;
+    // SAFETY: it only reads a register.
+    unsafe { asm!("rdsspq {}", inout(reg) pointer, options(nomem, nostack, preserves_flags)) };
+    pointer != 0
+}

@@ -1,0 +1,117 @@
+//! What runs at each call of a traced function, and at its end.
+
+use std::ffi::{c_int, c_void};
+use std::sync::atomic::AtomicPtr;
+
+use super::throttle::{self, Counters};
+use crate::arch::hooks::{self, behind_return_stub};
+use crate::event::{self, Caller, Kind, Name, Range, Start, Thread, Ticks, with_thread};
+use crate::loader::detour::Args;
+use crate::process;
+
+/// One traced function.
+pub struct Hook {
+    pub name: &'static Name,
+    /// Code that runs it without coming through here.
+    pub body: usize,
+    /// Null until its calls are only counted, which the trampoline then does by itself.
+    pub counters: AtomicPtr<Counters>,
+}
+
+impl Hook {
+    pub fn new(name: &'static Name, body: usize) -> &'static Self {
+        Box::leak(Box::new(Self { name, body, counters: AtomicPtr::default() }))
+    }
+}
+
+/// Opens the range. True if a return stub has been put in place of the return address, to make the call.
+///
+/// # Safety
+/// `record` is the caller's frame pointer and the return address, on the stack.
+pub unsafe extern "C" fn entered(hook: &'static Hook, record: *mut [usize; 2]) -> bool {
+    if process::is_paused() {
+        return false;
+    }
+    // SAFETY: the trampoline vouches for it.
+    let return_address = unsafe { (*record)[1] };
+    let place = Caller::at_frame_record(record as usize).outermost();
+    if behind_return_stub(return_address).is_some() {
+        // A tail call ends with the function that made it. A stub for each would use them up in a loop.
+        with_thread(|thread| enter_by_tail_call(thread, hook, place));
+        return false;
+    }
+    let stub = with_thread(|thread| match hooks::return_stub(return_address) {
+        Some(stub) => enter(thread, hook, place).then_some(stub),
+        None => {
+            throttle::count_from_this_call(thread, hook);
+            None
+        }
+    });
+    // SAFETY: as above. The stub leads back to that address.
+    stub.flatten().map(|stub| unsafe { (*record)[1] = stub }).is_some()
+}
+
+#[inline(always)]
+fn enter(thread: &mut Thread, hook: &'static Hook, caller: Caller) -> bool {
+    let begin = event::now();
+    let fits = thread.try_enter(Range::of_call(hook.name, caller, begin), Start::Now);
+    if fits {
+        throttle::called(thread, hook, begin);
+    } else {
+        throttle::count_from_this_call(thread, hook);
+    }
+    fits
+}
+
+#[inline(never)]
+fn enter_by_tail_call(thread: &mut Thread, hook: &'static Hook, place: Caller) {
+    let jumper = thread.open_call().map(|range| range.caller).filter(|caller| caller.outermost() == place);
+    enter(thread, hook, jumper.unwrap_or(place).after_tail_call());
+}
+
+/// `record` is where [`entered`] had it.
+pub extern "C" fn returned(record: usize) {
+    with_thread(|thread| leave(thread, Caller::at_frame_record(record).outermost(), event::now()));
+}
+
+/// Ends the call from `place`, and those that it jumped to.
+#[inline(always)]
+fn leave(thread: &mut Thread, place: Caller, end: Ticks) {
+    while let Some(&Range { name, caller, begin, .. }) = thread.open_call().filter(|range| range.caller <= place) {
+        if !thread.returned(caller, end) {
+            return;
+        }
+        thread.leave(end);
+        throttle::took(thread, name, end.saturating_sub(begin));
+        if caller == place {
+            return;
+        }
+    }
+}
+
+/// The return stubs' personality routine: an exception or `pthread_exit` is passing through a traced function.
+/// It leaves the unwinder's context alone, as a program may bring an unwinder of its own.
+pub extern "C" fn unwinding(_version: c_int, actions: c_int, _class: u64, _: *mut c_void, _: *mut c_void) -> c_int {
+    const CLEANUP_PHASE: c_int = 2;
+    const CONTINUE_UNWIND: c_int = 8;
+    if actions & CLEANUP_PHASE != 0 {
+        with_thread(|thread| {
+            if let Some(range) = thread.open_call().filter(|range| range.name.kind == Kind::Function) {
+                leave(thread, range.caller.outermost(), event::now());
+            }
+        });
+    }
+    CONTINUE_UNWIND
+}
+
+/// `dlopen` and `dlsym` search on behalf of their caller, so a tail call to them must not show a return stub.
+pub extern "C" fn show_true_caller(target: &'static usize, args: Args) -> usize {
+    let slot = (args.caller().stack_pointer() - size_of::<usize>()) as *mut usize;
+    // SAFETY: the return address of the call in progress lies there.
+    if let Some(address) = behind_return_stub(unsafe { slot.read() }) {
+        with_thread(|thread| leave(thread, args.caller().outermost(), event::now()));
+        // SAFETY: the stub would have gone there.
+        unsafe { slot.write(address) };
+    }
+    *target
+}

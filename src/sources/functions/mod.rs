@@ -1,0 +1,199 @@
+//! Ranges for the functions that `MPINVTX_FUNCTIONS` names, with no rebuild. docs/functions.md tells how.
+
+pub(crate) mod calls;
+mod code;
+mod entries;
+mod labels;
+mod notices;
+mod slots;
+mod threads;
+pub(crate) mod throttle;
+
+use std::borrow::Cow;
+use std::collections::HashMap;
+use std::ffi::{CStr, CString, OsStr};
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+use std::sync::{Mutex, OnceLock, PoisonError};
+
+use mpinvtx_functions::{Binary, Place, Selection, debug_dirs, is_runtime, stripped_notice, survey, unmatched_notices};
+use mpinvtx_settings::variables::{FILTER, FUNCTIONS, PROGRAM};
+use mpinvtx_settings::{Filter, Glob, list_items};
+
+use self::entries::Jump;
+use self::labels::Labels;
+use self::notices::Skipped;
+use self::slots::Slots;
+use self::threads::OtherThreads;
+pub use self::throttle::{Rate, report as report_counts};
+use crate::arch::hooks;
+pub use crate::arch::hooks::behind_return_stub;
+use crate::loader::{self, Loaded, Object};
+use crate::process;
+
+/// Holds None in a process whose functions are not wanted.
+static TRACER: OnceLock<Option<Mutex<Tracer>>> = OnceLock::new();
+
+#[derive(Default)]
+struct Tracer {
+    selection: Selection,
+    labels: Labels,
+    slots: Slots,
+    skipped: Skipped,
+    /// By path and base: the objects that have been searched, each with its patches by address.
+    objects: HashMap<(CString, usize), HashMap<usize, Jump>>,
+    has_mpi: bool,
+    /// The program may yet load what has not been found.
+    owes_unmatched: bool,
+}
+
+/// Patches what is asked for in the objects that are new.
+pub fn bind(loaded: &Loaded, has_mpi: bool) {
+    // Launchers, shells and nsys inherit the settings too.
+    if !process::is_on() || !(has_mpi || PROGRAM.raw().is_some()) {
+        return;
+    }
+    let Some(tracer) = TRACER.get_or_init(|| Tracer::new(has_mpi).map(Mutex::new)) else { return };
+    let mut tracer = tracer.lock().unwrap_or_else(PoisonError::into_inner);
+    tracer.has_mpi = has_mpi;
+    tracer.bind(loaded);
+}
+
+/// Says what has had to wait for the end of the process.
+pub fn explain_at_exit() {
+    if let Some(Some(tracer)) = TRACER.get() {
+        // The loader's lock ranks above ours.
+        loader::inspect(|loaded| {
+            let tracer = tracer.lock().unwrap_or_else(PoisonError::into_inner);
+            tracer.tell(throttle::notice());
+            if tracer.owes_unmatched {
+                tracer.explain_unmatched(loaded);
+            }
+        });
+    }
+}
+
+impl Tracer {
+    fn new(has_mpi: bool) -> Option<Self> {
+        if PROGRAM.text().is_some_and(|programs| !is_one_of(&programs)) {
+            return None;
+        }
+        // The MPI source says what is wrong with a filter.
+        let filter = FILTER.text().and_then(|path| Filter::read(Path::new(&path)).ok());
+        let selection = Selection::new(&FUNCTIONS.text().unwrap_or_default(), filter);
+        let tracer = Self { selection, has_mpi, ..Self::default() };
+        tracer.tell(tracer.selection.problems().iter().map(|problem| FUNCTIONS.problem(problem)));
+        tracer.tell(throttle::read_setting().err());
+        if tracer.selection.is_empty() {
+            return None;
+        }
+        if hooks::has_shadow_stack() {
+            tracer.tell([FUNCTIONS.problem("no function is traced, as this process runs with a shadow stack")]);
+            return None;
+        }
+        Some(tracer)
+    }
+
+    fn tell(&self, messages: impl IntoIterator<Item = String>) {
+        messages.into_iter().for_each(|message| notices::tell(message, self.has_mpi));
+    }
+
+    fn bind(&mut self, loaded: &Loaded) {
+        let first = self.objects.is_empty();
+        let is_wanted =
+            |object: &&Object| object.is_program() || !(object.is_tracer() || is_runtime(&file_name(object)));
+        let new: Vec<_> = loaded.objects.iter().filter(|object| first || object.is_new).filter(is_wanted).collect();
+        let mut threads = OtherThreads::default();
+        for object in &new {
+            self.slots.guard_caller_sensitive(object, loaded);
+            self.patch_entries(object, &mut threads);
+        }
+
+        let Self { selection, labels, skipped, objects, slots, .. } = self;
+        let is_patched = |address| {
+            let patches = loaded.containing(address).and_then(|object| objects.get(&key(object)));
+            patches.is_some_and(|patches| patches.contains_key(&address))
+        };
+        let mut context = slots::Context { loaded, selection, labels, skipped, is_patched: &is_patched };
+        new.iter().for_each(|object| slots.redirect(object, &mut context));
+
+        let skipped = self.skipped.notice();
+        self.tell(skipped);
+        if first {
+            self.owes_unmatched = loaded.program().imports().any(|import| import.name == b"dlopen");
+            if !self.owes_unmatched {
+                self.explain_unmatched(loaded);
+            }
+        }
+    }
+
+    fn patch_entries(&mut self, object: &Object, threads: &mut OtherThreads) {
+        // After any `dlclose`, objects are called new whether or not they have been loaded again.
+        let still_there = |(&address, jump): (&usize, &Jump)| {
+            // SAFETY: it lies in a segment of a loaded object.
+            object.contains(address)
+                && object.contains(address + jump.len() - 1)
+                && unsafe { *(address as *const Jump) } == *jump
+        };
+        if self.objects.get(&key(object)).is_some_and(|patches| patches.iter().take(1).all(still_there)) {
+            return;
+        }
+        let patched = self.objects.entry(key(object)).insert_entry(HashMap::new()).into_mut();
+        let name = file_name(object);
+        if !self.selection.looks_in(if object.is_program() { Place::Program(&name) } else { Place::Library(&name) }) {
+            return;
+        }
+        let binary = match open(object) {
+            Ok(binary) => binary,
+            Err(problem) => return self.tell([format!("{problem}, so its functions are not patched")]),
+        };
+        let chosen = survey(&binary, object.is_program(), &self.selection);
+        // An object that calls our start-up hook is first seen before any of its code has run.
+        let has_not_run = object.is_new && object.imports().any(|import| import.name == b"__gmon_start__");
+        for patch in entries::patch(object, &name, &chosen, &mut self.labels, (!has_not_run).then_some(threads)) {
+            match patch.jump {
+                Ok(jump) => drop(patched.insert(patch.address, jump)),
+                Err(refusal) => self.skipped.add(patch.name, refusal),
+            }
+        }
+    }
+
+    fn explain_unmatched(&self, loaded: &Loaded) {
+        if !notices::may_speak() {
+            return;
+        }
+        self.tell(open(loaded.program()).ok().and_then(|program| stripped_notice(&program, &self.selection)));
+        self.tell(unmatched_notices(&self.selection, loaded.objects.iter().filter_map(|object| open(object).ok())));
+    }
+}
+
+fn key(object: &Object) -> (CString, usize) {
+    (object.path.to_owned(), object.base)
+}
+
+fn open(object: &Object) -> Result<Binary, String> {
+    Binary::open(if object.is_program() { Path::new("/proc/self/exe") } else { as_path(object.path) }, &debug_dirs())
+}
+
+fn as_path(path: &CStr) -> &Path {
+    Path::new(OsStr::from_bytes(path.to_bytes()))
+}
+
+fn last_part(path: &Path) -> Cow<'_, str> {
+    path.file_name().unwrap_or_default().to_string_lossy()
+}
+
+fn file_name<'a>(object: &Object<'a>) -> Cow<'a, str> {
+    static PROGRAM_PATH: OnceLock<PathBuf> = OnceLock::new();
+    let program = || PROGRAM_PATH.get_or_init(|| std::env::current_exe().unwrap_or_default());
+    last_part(if object.is_program() { program() } else { as_path(object.path) })
+}
+
+/// By its file's name, or by that of the link through which it was started.
+fn is_one_of(programs: &str) -> bool {
+    // SAFETY: the kernel gives every process this C string.
+    let started_as = as_path(unsafe { CStr::from_ptr(libc::getauxval(libc::AT_EXECFN) as *const _) });
+    let paths = [started_as, &std::env::current_exe().unwrap_or_default()];
+    let is_named = |glob: Glob| paths.iter().any(|path| glob.matches(&last_part(path)));
+    list_items(programs).map(|item| Glob::new(&last_part(Path::new(item)))).any(is_named)
+}

@@ -1,0 +1,110 @@
+//! Catches calls into other files in the callers' import slots.
+
+use std::collections::{HashMap, HashSet};
+
+use mpinvtx_functions::{CALLER_SENSITIVE, Demangler, Place, Refusal, Selection, refuse_import};
+
+use super::calls::{Hook, show_true_caller};
+use super::code::NewCode;
+use super::labels::Labels;
+use super::{Skipped, file_name};
+use crate::arch::hooks::{ENTRY_STUB_BYTES, ENTRY_STUB_START, entry_stub};
+use crate::loader::{Import, Loaded, Object, detour};
+
+#[derive(Default)]
+pub struct Slots {
+    /// By function and label. With one stub for all its slots, pointers to a function stay equal.
+    stubs: HashMap<(usize, u32), usize>,
+    /// The detours of [`show_true_caller`], by target.
+    guards: HashMap<usize, usize>,
+    /// Every address that has been put in a slot.
+    ours: HashSet<usize>,
+}
+
+/// What [`Slots::redirect`] works with.
+pub struct Context<'a> {
+    pub loaded: &'a Loaded<'a>,
+    pub selection: &'a Selection,
+    pub labels: &'a mut Labels,
+    pub skipped: &'a mut Skipped,
+    /// Whether the function at an address is caught at its entry.
+    pub is_patched: &'a dyn Fn(usize) -> bool,
+}
+
+impl Slots {
+    pub fn redirect(&mut self, object: &Object, context: &mut Context) {
+        let mut redirects = Vec::new();
+        for import in object.imports().filter(|import| import.is_function() && !self.ours.contains(&import.value())) {
+            if let Some(hook) = choose(object, &import, context) {
+                redirects.push((import, hook));
+            }
+        }
+        if redirects.is_empty() {
+            return;
+        }
+        let mut new = HashMap::new();
+        let written = NewCode::anywhere(redirects.len(), ENTRY_STUB_BYTES).is_some_and(|mut code| {
+            for &(_, hook) in redirects.iter().filter(|(_, hook)| !self.stubs.contains_key(&key(hook))) {
+                new.insert(key(hook), code.next() + ENTRY_STUB_START);
+                code.push(&entry_stub(hook));
+            }
+            code.finish()
+        });
+        if written {
+            self.ours.extend(new.values());
+            self.stubs.extend(new);
+        }
+        for (import, hook) in redirects {
+            match self.stubs.get(&key(hook)) {
+                Some(&stub) => {
+                    // SAFETY: the stub goes on to the slot's own function, with every register as it was.
+                    unsafe { import.redirect(stub) };
+                    context.skipped.caught_in_slot(hook.name);
+                }
+                None => context.skipped.add(hook.name, Refusal::Protected),
+            }
+        }
+    }
+
+    /// Sees to it that `dlopen` and its like are never shown a return stub as their caller.
+    pub fn guard_caller_sensitive(&mut self, object: &Object, loaded: &Loaded) {
+        let sensitive = |import: &Import| CALLER_SENSITIVE.iter().any(|name| name.as_bytes() == import.name);
+        for import in object.imports().filter(sensitive) {
+            let value = import.value();
+            let target = if detour::is_detour(value) { Some(value) } else { import.target(loaded) };
+            let Some(target) = target.filter(|_| !self.ours.contains(&value)) else { continue };
+            let Some(guard) = self.guards.get(&target).copied().or_else(|| detour::before(show_true_caller, target))
+            else {
+                return;
+            };
+            self.guards.insert(target, guard);
+            self.ours.insert(guard);
+            // SAFETY: the detour goes on to the slot's own target.
+            unsafe { import.redirect(guard) };
+        }
+    }
+}
+
+fn key(hook: &Hook) -> (usize, u32) {
+    (hook.body, hook.name.id)
+}
+
+fn choose(object: &Object, import: &Import, context: &mut Context) -> Option<&'static Hook> {
+    let symbol = str::from_utf8(import.name).ok().filter(|symbol| context.selection.may_choose(symbol))?;
+    let target = import.target(context.loaded);
+    // A slot that another source has taken no longer shows where it leads.
+    let definer = target.and_then(|target| context.loaded.containing(target));
+    let definer = definer.or_else(|| Some(context.loaded.definers(import.name).next()?.0))?;
+    let library = file_name(definer);
+    let place = Place::Import { library: &library, own: std::ptr::eq(definer, object) };
+    let name = context.selection.choose(symbol, place, &Demangler::default())?;
+    if target.is_some_and(context.is_patched) {
+        return None;
+    }
+    let name = context.labels.name(&name, &library, false);
+    match (refuse_import(symbol), target) {
+        (None, Some(target)) => return Some(Hook::new(name, target)),
+        (refusal, _) => context.skipped.add(name, refusal.unwrap_or(Refusal::Unbound)),
+    }
+    None
+}
