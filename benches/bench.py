@@ -63,7 +63,7 @@ def rows(options: argparse.Namespace) -> Iterator[Row]:
 def measure_once(row: Row, mode: Mode, mpi: Mpi, calls: int) -> Cost:
     case = CASES[row.case]
     command = [*mode.wrapper(mpi), *case.programs[row.program](mpi)]
-    command += [row.case, str(calls), str(row.threads)]
+    command += [row.case.partition("-")[0], str(calls), str(row.threads)]
     env = {**NO_YIELD, **mode.env}
     job = run(*command, mpi=mpi, ranks=case.ranks, preload=mode.preload, env=env, timeout=600)
     written = sum(file.stat().st_size for file in job.folder.rglob("*") if file.is_file())

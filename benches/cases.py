@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from harness import LIBRARY, ROOT, Mpi, build, python
+from harness import LIBRARY, ROOT, Mpi, build, python, tool
 from harness.nsys import profiler
 
 Command = Callable[[Mpi], Sequence["str | Path"]]
@@ -30,7 +30,7 @@ class Mode:
 class Case:
     """A workload: one row for each program and number of threads.
 
-    `PROGRAM CASE CALLS THREADS` must print `ns_per_call NUMBER`.
+    `PROGRAM CASE CALLS THREADS` must print `ns_per_call NUMBER`. CASE is the name up to any hyphen.
     """
 
     programs: Mapping[str, Command]
@@ -48,11 +48,20 @@ def compiled(source: str, *flags: str | Path) -> Command:
     return lambda mpi: [build(BENCHES / source, "-O2", "-fopenmp", *flags, mpi=mpi)]
 
 
+def clock_floor(mpi: Mpi) -> list[str]:
+    shim = build(BENCHES / "two_clock_reads.c", "-O2", mpi=mpi, name="libfloor.so")
+    return ["env", f"LD_PRELOAD={shim}"]
+
+
 MODES = {
     "plain": Mode("Plain call", preload=[]),
     "idle": Mode("mpinvtx, no tool"),
     "nsys-mpi": Mode("nsys `--trace=mpi`", preload=[], wrapper=nsys("mpi")),
     "nvtx": Mode("mpinvtx, nsys `--trace=nvtx`", wrapper=nsys("nvtx"), peer="nsys-mpi"),
+    "floor": Mode("Two clock reads", preload=[], wrapper=clock_floor),
+    "eztrace": Mode("EZTrace", preload=[], wrapper=lambda mpi: [tool("eztrace"), "-t", mpi.family]),
+    "profile": Mode("mpinvtx profile", env={"MPINVTX_RECORD": "profile"}),
+    "trace": Mode("mpinvtx trace", env={"MPINVTX_RECORD": "trace"}, peer="eztrace"),
 }
 
 MPI_MODES = ["plain", "idle", "nsys-mpi", "nvtx"]
@@ -69,4 +78,10 @@ CASES = {
     "halo": Case(MPI_PROGRAMS, MPI_MODES),
     "polling": Case(MPI_PROGRAMS, MPI_MODES),
     "pingpong": Case(MPI_PROGRAMS, MPI_MODES, ranks=2),
+}
+
+RECORDER_MODES = ["plain", "floor", "eztrace", "profile", "trace"]
+CASES |= {
+    f"{name}-recorded": Case({"c": MPI_PROGRAMS["c"]}, RECORDER_MODES, CASES[name].ranks)
+    for name in ["allreduce", "halo", "polling", "pingpong"]
 }

@@ -1,9 +1,13 @@
-"""Run examples/heat.c on two ranks under nsys, and print the ranges."""
+"""Run examples/heat.c on two ranks under nsys, and print the ranges.
 
+Where there is no nsys, or with NSYS=no, it runs under `mpinvtx run` and prints the report.
+"""
+
+import os
 import shutil
 import sys
 
-from harness import LIBRARY, MPIS, ROOT, Mpi, Report, build, profile
+from harness import LIBRARY, MPIS, ROOT, Mpi, Report, build, profile, run
 from harness.nsys import profiler
 from harness.tools import TOOLS, locate
 from install import install
@@ -31,14 +35,25 @@ def print_ranges(report: Report) -> None:
         print(f"  {name:<14} {calls:>6} {time / 1e6:>9.2f} {size:>7}")
 
 
+def record(mpi: Mpi, program: str) -> None:
+    command = [str(LIBRARY.with_name("mpinvtx")), "run", "--"]
+    print(*command, mpi.command("mpirun"), "-n 2", program)
+    job = run(program, mpi=mpi, ranks=2, around=command, preload=[], folder=FOLDER)
+    print(job.stdout + job.stderr, end="")
+
+
 def main() -> None:
     mpi = choose_mpi()
     nsys = "nsys2024" if TOOLS["nsys2024"].on_path() else "nsys"
-    if not install([mpi.package, nsys]):
+    if not install([mpi.package]):
         sys.exit("Cannot go on without the tools named above.")
     shutil.rmtree(FOLDER, ignore_errors=True)
     FOLDER.mkdir(parents=True)
     program = shutil.copy(build(ROOT / "examples/heat.c", mpi=mpi), FOLDER)
+    if os.environ.get("NSYS") == "no" or not install([nsys]):
+        print("With no nsys, mpinvtx records the job itself.\n")
+        record(mpi, program)
+        return
     parts = [f"LD_PRELOAD={LIBRARY}", f"{mpi.command('mpirun')} -n 2"]
     print(*parts, " ".join(profiler(mpi, nsys=nsys, inside=True)), program, sep=" \\\n  ")
     report = profile(program, mpi=mpi, ranks=2, nsys=nsys, inside=True, folder=FOLDER)

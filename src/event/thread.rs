@@ -38,6 +38,7 @@ pub struct Thread<S = Sinks> {
     pub scratch: Vec<u64>,
     /// By the id of a traced function's name.
     pub function_rates: Vec<Rate>,
+    pub latest_call: Option<crate::mpi::Latest>,
 }
 
 impl<S: Sink> Thread<S> {
@@ -54,6 +55,7 @@ impl<S: Sink> Thread<S> {
             last_id: u64::from(index) << 44,
             scratch: Vec::new(),
             function_rates: Vec::new(),
+            latest_call: None,
         }
     }
 

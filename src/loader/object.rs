@@ -137,6 +137,27 @@ impl<'a> Object<'a> {
         }
     }
 
+    /// Empty where it has none.
+    pub fn build_id(&self) -> &'a [u8] {
+        const NT_GNU_BUILD_ID: usize = 3;
+        let in_segment = |header: &Elf64_Phdr| {
+            let span = Some(self.span(header)).filter(|span| self.contains(span.start))?;
+            // SAFETY: the segment lies in one that is loaded.
+            let mut notes = unsafe { std::slice::from_raw_parts(span.start as *const u8, span.len()) };
+            let padded = |length: usize| length.next_multiple_of(if header.p_align == 8 { 8 } else { 4 });
+            loop {
+                let words = notes.first_chunk::<12>()?.as_chunks().0;
+                let [name, size, kind] = [0, 1, 2].map(|index| u32::from_ne_bytes(words[index]) as usize);
+                let body = notes.get(padded(12 + name)..)?;
+                if kind == NT_GNU_BUILD_ID && notes[12..12 + name] == *b"GNU\0" {
+                    return body.get(..size);
+                }
+                notes = body.get(padded(size)..)?;
+            }
+        };
+        self.headers.iter().filter(|header| header.p_type == libc::PT_NOTE).find_map(in_segment).unwrap_or_default()
+    }
+
     /// Whether the read-only segments hold this text.
     pub fn mentions(&self, text: &[u8]) -> bool {
         let readable = |header: &&Elf64_Phdr| header.p_type == PT_LOAD && header.p_flags & !PF_X == libc::PF_R;

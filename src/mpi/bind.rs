@@ -3,12 +3,16 @@
 use std::collections::HashMap;
 use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
 
+use mpinvtx_format::NoteKind;
+
 use super::api::{self, Api, Function, Symbol};
 use super::call::Binding;
 use super::library::Library;
 use super::shapes::{self, Shape};
 use super::{fortran, lookups, selection};
+use crate::event::Group;
 use crate::loader::{Loaded, Object};
+use crate::sinks::recorder;
 use crate::{process, say};
 
 static API: OnceLock<Api> = OnceLock::new();
@@ -55,6 +59,9 @@ fn load_api() -> Api {
     let mut functions = api::functions();
     selection::apply_settings(&mut functions).into_iter().for_each(say::for_job);
     functions.iter_mut().for_each(|function| function.selected &= function.shape != "pcontrol");
+    if functions.iter().any(|function| !function.selected && !matches!(function.group, Group::Local | Group::Init)) {
+        recorder::note(NoteKind::Excluded, "some MPI calls were excluded");
+    }
     Api::new(functions.leak())
 }
 

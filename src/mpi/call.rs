@@ -4,6 +4,7 @@ use std::sync::atomic::Ordering;
 
 use super::abi::{Handle, SUCCESS};
 use super::api::{Function, Mode};
+use super::awaited::Latest;
 use super::communicator::Communicator;
 use super::communicators::{Origin, share};
 use super::fortran;
@@ -69,7 +70,10 @@ impl Binding {
                 let range = Range::of_call(self.function.name, caller, begin.unwrap_or_else(event::now));
                 match (caller != Caller::NONE, is_poll) {
                     (true, true) => thread.enter_poll(range),
-                    (true, false) => thread.enter(range, Start::Now),
+                    (true, false) => {
+                        thread.latest_call = Some(Latest { binding: self.into(), args });
+                        thread.enter(range, Start::Now);
+                    }
                     (false, _) => {}
                 }
                 range.begin

@@ -28,7 +28,7 @@ queries! {
         Comm_rank Comm_size Comm_test_inter Comm_remote_size Comm_group Comm_remote_group
         Group_rank Group_size Group_translate_ranks Group_free
         Topo_test Cartdim_get Cart_shift Graph_neighbors_count Dist_graph_neighbors_count Dist_graph_neighbors;
-    optional: Group_from_session_pset
+    optional: Group_from_session_pset Comm_get_parent Get_library_version
 }
 
 pub struct Library {
@@ -105,7 +105,7 @@ impl Library {
         result
     }
 
-    fn has_world(&self) -> bool {
+    pub fn has_world(&self) -> bool {
         // SAFETY: these may be asked at any time.
         let holds = |query| unsafe { self.answer::<i32>(query, &[]) }.is_some_and(|flag| flag != 0);
         holds(Query::Initialized) && !holds(Query::Finalized)
@@ -138,13 +138,25 @@ impl Library {
         Some(found)
     }
 
+    /// The name and number at the start of the MPI's description of itself.
+    fn version(&self) -> String {
+        let (mut text, mut length) = (vec![0u8; 1 << 16], 0i32);
+        // SAFETY: it may be asked at any time, and no MPI's limit for the text is above 8 KiB.
+        unsafe { self.ask(Query::Get_library_version, &[text.as_mut_ptr() as usize, out(&mut length)]) };
+        let first = text.split(|byte| b"\0\n,".contains(byte)).next().unwrap_or_default();
+        String::from_utf8_lossy(first).split_whitespace().collect::<Vec<_>>().join(" ")
+    }
+
     /// Learns the rank and the threading, after a start of MPI or of a session.
     pub fn started(&self) {
         // SAFETY: the group is live.
         let place =
             |world| unsafe { self.answer(Query::Group_rank, &[world]).zip(self.answer(Query::Group_size, &[world])) };
-        if let Some((rank, size)) = self.with_world_group(place) {
-            process::identify(Identity { rank, size: Some(size) });
+        if let Some((rank, size)) = process::identity().is_none().then(|| self.with_world_group(place)).flatten() {
+            // SAFETY: MPI is initialised.
+            let parent = self.has_world().then(|| unsafe { self.answer::<Handle>(Query::Comm_get_parent, &[]) });
+            let is_spawned = parent.flatten().is_some_and(|parent| parent != self.abi.null_comm);
+            process::identify(Identity { rank, size: Some(size), is_spawned, library: self.version().leak() });
         }
         let has_sessions = !self.sessions.lock().unwrap_or_else(PoisonError::into_inner).is_empty();
         // SAFETY: MPI is initialised.

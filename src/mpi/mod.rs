@@ -5,6 +5,7 @@
 
 mod abi;
 mod api;
+mod awaited;
 mod bind;
 mod call;
 mod communicator;
@@ -19,5 +20,7 @@ mod selection;
 mod shapes;
 mod silence;
 
+pub use awaited::Latest;
+pub(crate) use awaited::awaited;
 pub(crate) use bind::bind;
 pub(crate) use silence::explain_if_nothing_was_seen;

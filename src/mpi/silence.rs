@@ -18,7 +18,7 @@ pub fn note_call() {
 
 /// Takes the launcher's word for the rank, where the MPI cannot be asked.
 pub fn identify_by_launcher() {
-    process::identify(Identity { rank: launcher_rank().unwrap_or(0), size: None });
+    process::identify(Identity { rank: launcher_rank().unwrap_or(0), size: None, is_spawned: false, library: "" });
 }
 
 /// Called at exit.

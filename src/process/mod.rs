@@ -32,6 +32,9 @@ pub struct Identity {
     pub rank: u32,
     /// None where the MPI cannot be asked.
     pub size: Option<u32>,
+    pub is_spawned: bool,
+    /// What the MPI calls itself.
+    pub library: &'static str,
 }
 
 /// Whether events are wanted. Sources test this before anything else.

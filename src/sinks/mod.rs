@@ -3,23 +3,31 @@
 pub(crate) mod nvtx;
 
 pub(crate) use nvtx::capture::trigger as capture_trigger;
+pub mod recorder;
 
 use crate::event::{CommunicatorInfo, Flush, Fold, Name, Range, Record, Start, Ticks};
 use crate::process::Identity;
 
 /// Looks for tools, without touching them, and tells whether any sink is wanted.
 pub(crate) fn start() -> bool {
-    nvtx::is_attached()
+    nvtx::is_attached() | recorder::start()
 }
 
 /// The rank is known. Threads may have had events already.
-pub(crate) fn identified(_: Identity) {
+pub(crate) fn identified(identity: Identity) {
     nvtx::identified();
+    recorder::identified(identity);
+}
+
+/// The program is about to end its use of MPI.
+pub(crate) fn finalizing() {
+    recorder::finalizing();
 }
 
 /// Every thread has been flushed.
 pub(crate) fn flushed(reason: Flush) {
     nvtx::flushed(reason);
+    recorder::flushed(reason);
 }
 
 /// What the sinks have made of a name, filled at its first use.
@@ -27,6 +35,7 @@ pub(crate) fn flushed(reason: Flush) {
 pub struct Handles {
     nvtx: nvtx::Handle,
     nvtx_counter: std::sync::OnceLock<usize>,
+    recorder: recorder::Handle,
 }
 
 /// Declares the trait, and has [`Sinks`] hand each call to every sink that is on, with no indirection.
@@ -42,6 +51,9 @@ macro_rules! sink_methods {
         impl Sink for Sinks {
             $(#[inline(always)] fn $method(&mut self, $($argument: $type),*) {
                 if let Some(sink) = &mut self.nvtx {
+                    sink.$method($($argument),*);
+                }
+                if let Some(sink) = &mut self.recorder {
                     sink.$method($($argument),*);
                 }
             })*
@@ -80,11 +92,12 @@ sink_methods! {
 /// One thread's part of each sink that is on.
 pub struct Sinks {
     nvtx: Option<nvtx::Row>,
+    recorder: Option<recorder::Row>,
 }
 
 impl Sinks {
     /// `index` is 0 for the main thread, and counts the others in order of their first event.
     pub(crate) fn new(index: u32, tid: u32) -> Self {
-        Self { nvtx: nvtx::Row::new(index, tid) }
+        Self { nvtx: nvtx::Row::new(index, tid), recorder: recorder::Row::new() }
     }
 }

@@ -10,6 +10,12 @@ pub fn launcher_rank() -> Option<u32> {
     RANK_VARIABLES.iter().find_map(|name| std::env::var(name).ok()?.parse().ok())
 }
 
+/// The number of ranks that the launcher started.
+pub fn launcher_size() -> Option<u32> {
+    let names = ["OMPI_COMM_WORLD_SIZE", "PMI_SIZE", "SLURM_STEP_NUM_TASKS"];
+    names.iter().find_map(|name| std::env::var(name).ok()?.parse().ok())
+}
+
 /// The variables that name a launch, nearest launcher first. The first of each group must be set.
 const JOB_VARIABLES: [&[&str]; 6] = [
     &["PMIX_NAMESPACE", "OMPI_MCA_orte_precondition_transports"],

@@ -7,6 +7,9 @@ use std::arch::{asm, global_asm};
 
 pub use trampolines::{REGISTER_ARGS, around_entry, before_entry, thunks};
 
+pub const DWARF_FRAME_POINTER: u16 = 6;
+pub const DWARF_STACK_POINTER: u16 = 7;
+
 pub const RELOCATION_WORD: u32 = 1;
 pub const RELOCATION_GLOBAL_DATA: u32 = 6;
 pub const RELOCATION_JUMP_SLOT: u32 = 7;

@@ -7,8 +7,9 @@ use crate::event::{self, Caller, Flush};
 use crate::loader::detour::Args;
 use crate::mpi::abi::SUCCESS;
 use crate::mpi::call::Binding;
+use crate::mpi::library::Library;
 use crate::mpi::{fortran, silence};
-use crate::{process, say};
+use crate::{process, say, sinks};
 
 pub unsafe extern "C-unwind" fn init(binding: &'static Binding, args: Args) -> usize {
     // SAFETY: this is its handler.
@@ -62,7 +63,16 @@ fn warn_of_unknown_mpi() {
 }
 
 pub unsafe extern "C-unwind" fn finalize(binding: &'static Binding, args: Args) -> usize {
+    // SAFETY: this is its handler.
+    unsafe { end(binding, args, false) }
+}
+
+unsafe fn end(binding: &Binding, args: Args, world_goes_on: bool) -> usize {
     note_if_visible(binding);
+    let has_sessions = binding.library.is_some_and(|library| library.sessions.lock().is_ok_and(|it| !it.is_empty()));
+    if !world_goes_on && !has_sessions {
+        process::contained(sinks::finalizing);
+    }
     // A rank may hang or be killed in there.
     event::with_thread(|thread| thread.flush(Flush::Now));
     // SAFETY: this is its handler.
@@ -79,7 +89,7 @@ pub unsafe extern "C-unwind" fn session_finalize(binding: &'static Binding, args
         });
     }
     // SAFETY: the rest is the same.
-    unsafe { finalize(binding, args) }
+    unsafe { end(binding, args, binding.library.is_some_and(Library::has_world)) }
 }
 
 /// It does not return, and a range that is open would be lost. So every range ends first.

@@ -176,7 +176,7 @@ impl Outcome<'_> {
 fn is_about_to_end(job: &Job, waited: Duration) -> bool {
     // A rank may work on for long after it has finalized, or leave through `_exit`.
     let awaited = if waited < PATIENCE / 10 { Moment::Exit } else { Moment::Finalize };
-    let has_exited = |process: &Process| process.snapshot(awaited).is_some();
+    let has_exited = |process: &Process| process.snapshot(awaited).is_some() && process.is_finalized();
     let is_whole = job.missing_ranks().is_empty() || job.rank_selection().is_some();
     job.process(0).is_none_or(Process::is_finalized) && !(is_whole && job.processes.iter().all(has_exited))
 }

@@ -5,7 +5,7 @@ use std::io::Write;
 use std::process::ExitCode;
 
 use mpinvtx_format::read::{Awaited, Job, Process, Row};
-use mpinvtx_format::{NO_PEER, Ranks, RecordKind};
+use mpinvtx_format::{Moment, NO_PEER, Ranks, RecordKind};
 
 use crate::input::{Input, describe};
 use crate::standing::deadlock::Waits;
@@ -51,8 +51,7 @@ fn write_status(job: &Job, symbols: &Symbols, out: &mut dyn Write) -> std::io::R
     for (&rank, threads) in &waits.ranks {
         let is_shown = |(index, it): &(usize, &Standing)| *index == 0 || !matches!(it.activity, Activity::Outside(_));
         for (_, standing) in threads.iter().enumerate().filter(is_shown) {
-            let has_finished =
-                standing.process.is_finalized() && lives[&rank] != Life::Running && standing.call().is_none();
+            let has_finished = standing.process.is_finalized() && lives[&rank] != Life::Running;
             let place =
                 if has_finished { ("finished".into(), String::new()) } else { place(standing, lives[&rank], symbols) };
             let group = groups.entry(place).or_default();
@@ -74,7 +73,8 @@ fn write_status(job: &Job, symbols: &Symbols, out: &mut dyn Write) -> std::io::R
     for process in job.processes.iter().filter(|process| !process.damage.is_empty()) {
         writeln!(out, "rank {}: {}", process.rank(), process.damage.join("; "))?;
     }
-    let finished = job.processes.iter().filter(|process| process.is_finalized()).map(Process::rank).collect();
+    let finished =
+        job.processes.iter().filter(|it| it.snapshot(Moment::Finalize).is_some()).map(Process::rank).collect();
     if let Some(cycle) = waits.cycle(&finished) {
         let chain = shortened(cycle.iter().map(|rank| format!("rank {rank}")).collect(), " -> ");
         writeln!(out, "\ndeadlock: each of these waits for the next: {chain} -> rank {}", cycle[0])?;

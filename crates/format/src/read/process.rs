@@ -9,7 +9,8 @@ use super::clock::Clock;
 use super::events::Events;
 use super::profile::{Counter, Tally, Thread};
 use crate::definitions::{
-    Communicator, Identity, Kind, Module, ModuleId, Moment, Name, NameId, Note, NoteKind, Site, SiteId, Snapshot, World,
+    Communicator, Group, Identity, Kind, Module, ModuleId, Moment, Name, NameId, Note, NoteKind, Site, SiteId,
+    Snapshot, World,
 };
 
 pub(super) static UNKNOWN_NAME: LazyLock<Name> = LazyLock::new(|| Name::new("(unknown)", Kind::Other));
@@ -76,7 +77,7 @@ impl Process {
     }
 
     pub fn snapshot(&self, moment: Moment) -> Option<&Snapshot> {
-        self.snapshots.iter().find(|snapshot| snapshot.moment == moment)
+        self.snapshots.iter().rfind(|snapshot| snapshot.moment == moment)
     }
 
     pub fn note(&self, kind: NoteKind) -> Option<&Note> {
@@ -96,9 +97,11 @@ impl Process {
         start..end.max(start)
     }
 
-    /// Whether it reached finalize, or its exit in a program with no MPI.
+    /// Whether it returned from finalize, or reached its exit in a program with no MPI.
     pub fn is_finalized(&self) -> bool {
+        let mut open = self.threads.iter().flat_map(Thread::open_rows);
         self.snapshot(if self.world.is_some() { Moment::Finalize } else { Moment::Exit }).is_some()
+            && !open.any(|row| self.site_name(row.site).group == Group::Init)
     }
 
     pub fn is_complete(&self) -> bool {

@@ -1,0 +1,34 @@
+/* Preloaded, this adds to each call of the benchmark only two readings of the clock: the floor for any tracer. */
+#include <mpi.h>
+#include <stdint.h>
+
+#ifdef __x86_64__
+#define now() __builtin_ia32_rdtsc()
+#else
+static inline uint64_t now(void) {
+  uint64_t ticks;
+  __asm__ volatile("mrs %0, cntvct_el0" : "=r"(ticks));
+  return ticks;
+}
+#endif
+
+static __thread __attribute__((tls_model("initial-exec"))) volatile uint64_t total;
+
+#define TIMED(name, parameters, arguments) \
+  int MPI_##name parameters { \
+    uint64_t start = now(); \
+    int code = PMPI_##name arguments; \
+    total += now() - start; \
+    return code; \
+  }
+
+#define MESSAGE int count, MPI_Datatype type, int peer, int tag, MPI_Comm comm
+
+TIMED(Send, (const void *data, MESSAGE), (data, count, type, peer, tag, comm))
+TIMED(Recv, (void *data, MESSAGE, MPI_Status *status), (data, count, type, peer, tag, comm, status))
+TIMED(Isend, (const void *data, MESSAGE, MPI_Request *request), (data, count, type, peer, tag, comm, request))
+TIMED(Irecv, (void *data, MESSAGE, MPI_Request *request), (data, count, type, peer, tag, comm, request))
+TIMED(Waitall, (int count, MPI_Request *requests, MPI_Status *statuses), (count, requests, statuses))
+TIMED(Test, (MPI_Request *request, int *done, MPI_Status *status), (request, done, status))
+TIMED(Allreduce, (const void *in, void *out, int count, MPI_Datatype type, MPI_Op op, MPI_Comm comm),
+      (in, out, count, type, op, comm))

@@ -1,0 +1,167 @@
+"""`mpinvtx run` and `mpinvtx doctor`."""
+
+import os
+import re
+import signal
+import subprocess
+import time
+
+import pytest
+from harness import LIBRARY, MPIS, ROOT, build, run, tool
+from harness.nsys import export
+from harness.report import Report
+from recording import COMMAND, assert_ledger, calls, ledger, line_of, mpinvtx, record, report
+
+HOSTS = ROOT / "tests/hosts.sh"
+
+
+def test_a_profile_of_every_mpi(every_mpi):
+    job = record(ledger(every_mpi), mpi=every_mpi, ranks=2, flags=["--label", "first try"])
+    assert job.lines == ["sum 2"]
+    assert "MPI_Allreduce" in job.stderr
+    assert "first try" in job.stderr
+    assert job.messages == ["mpinvtx: recorded in run"]
+    assert len(list((job.folder / "run").iterdir())) == 2
+    result = report(job)
+    assert (result["ranks"], result["complete"]) == (2, True)
+    assert_ledger(result, 2)
+    (site,) = (site for site in result["call_sites"] if site["function"] == "MPI_Send")
+    assert (site["caller"], site["line"]) == ("exchange", line_of("ledger.c", "MPI_Send("))
+
+
+def test_inside_the_launcher_only_rank_0_reports(each_family):
+    job = run(COMMAND, "run", ledger(each_family), mpi=each_family, ranks=3, preload=[])
+    (folder,) = job.folder.iterdir()
+    assert job.messages == [f"mpinvtx: recorded in {folder.name}"]
+    assert "missing" not in job.stderr
+    assert "did not finalize" not in job.stderr
+    assert_ledger(report(job, folder=folder), 3)
+
+
+def test_a_program_with_no_launcher_and_its_exit_status():
+    mpi = MPIS["mpich5"]
+    job = mpinvtx("run", ledger(mpi), "100", "3", env=mpi.environment, check=False)
+    assert job.status == 3
+    assert_ledger(report(job, folder="mpinvtx-1"), 1)
+
+
+def test_a_run_that_recorded_nothing_says_so():
+    job = mpinvtx("run", "--", "sh", "-c", "echo hello; kill -USR1 $$", check=False)
+    assert (job.status, job.stdout) == (-signal.SIGUSR1, "hello\n")
+    assert "nothing was recorded" in job.stderr
+    assert list(job.folder.iterdir()) == []
+
+
+def test_bad_commands_and_settings_are_refused_by_name():
+    absent = mpinvtx("run", "./absent", check=False)
+    assert absent.status == 127
+    assert "cannot run ./absent" in absent.stderr
+    bad = mpinvtx("run", "--trace-limit", "lots", "true", check=False)
+    assert bad.status == 1
+    assert "MPINVTX_TRACE_LIMIT" in bad.stderr
+
+
+def test_signals_are_handed_on(tmp_path):
+    script = "trap 'exit 9' TERM; touch ready; while :; do sleep 0.05; done"
+    with subprocess.Popen([COMMAND, "run", "sh", "-c", script], cwd=tmp_path) as process:
+        while not (tmp_path / "ready").exists() and process.poll() is None:
+            time.sleep(0.02)
+        process.terminate()
+        assert process.wait(10) == 9
+
+
+@pytest.mark.parametrize(
+    ("name", "option"),
+    [("openmpi4", "-x LD_PRELOAD={}"), ("mpich5", "-genv LD_PRELOAD {}"), ("mpich5", "")],
+)
+def test_the_preloads_of_the_user_stay_behind_ours(name, option):
+    mpi, theirs = MPIS[name], "libm.so.6"
+    words = [*option.format(theirs).split(), ledger(mpi)]
+    job = record(*words, mpi=mpi, env={"SHOW_PRELOAD": "1"}, preload=[] if option else [theirs])
+    assert job.lines == [f"{LIBRARY}:{theirs}", "sum 1"]
+    assert_ledger(report(job), 1)
+
+
+def test_jobs_of_one_script_and_of_a_second_run_stay_apart(each_family):
+    launch = f"{each_family.command('mpirun')} -n 2 {ledger(each_family)}"
+    options = {"env": each_family.environment}
+    job = record("sh", "-c", f"{launch} 10 & {launch} 10; wait", **options)
+    before = {file: file.read_bytes() for file in (job.folder / "run").iterdir()}
+    second = record(ledger(each_family), "30", mpi=each_family, ranks=2, folder=job.folder)
+    assert len(second.messages) == 1
+    assert "earlier run" in second.messages[0]
+    assert all(file.read_bytes() == content for file, content in before.items())
+    for number, steps in [(1, 10), (2, 10), (3, 30)]:
+        assert_ledger(report(job, "--job", str(number)), 2, steps)
+    assert_ledger(report(job), 2, 30)
+
+
+def test_a_spawned_world_is_a_job_of_its_own():
+    mpi = MPIS["openmpi4"]
+    job = record(build("spawn.c", mpi=mpi), mpi=mpi, env={"OMPI_MCA_btl": "self,tcp"})
+    parent, child = report(job), report(job, "--job", "2")
+    assert (calls(parent)["MPI_Send"], calls(child)["MPI_Recv"]) == (1, 1)
+    assert parent["matrix"] == []
+    assert parent["complete"]
+    assert child["complete"]
+
+
+@pytest.mark.parametrize("name", ["openmpi4", "openmpi5", "mpich5"])
+def test_three_hosts_whose_clocks_differ(name):
+    mpi = MPIS[name]
+    tool("iproute2")
+    if subprocess.run([HOSTS, "true"], capture_output=True).returncode and not os.getenv("CI"):
+        pytest.skip("this user may not make namespaces")
+    env = {
+        "OMPI_MCA_btl": "self,tcp",
+        "OMPI_MCA_btl_tcp_if_include": "hub",
+        "OMPI_MCA_oob_tcp_if_include": "hub",
+        "OMPI_MCA_plm_rsh_agent": str(HOSTS),
+        "OMPI_MCA_plm_rsh_no_tree_spawn": "1",
+        "PRTE_MCA_plm_ssh_agent": str(HOSTS),
+        "PRTE_MCA_plm_ssh_no_tree_spawn": "1",
+        "HYDRA_LAUNCHER": "ssh",
+        "HYDRA_LAUNCHER_EXEC": str(HOSTS),
+        "HYDRA_IFACE": "hub",
+        "UCX_TLS": "self,tcp",
+        "UCX_NET_DEVICES": "hub",
+    }
+    words = ["-host", "10.77.0.1,10.77.0.2,10.77.0.3", ledger(mpi), "10"]
+    job = record(*words, mpi=mpi, ranks=3, around=[HOSTS], flags=["--trace"], env=env)
+    hosts = sorted(file.name.split("-")[0] for file in (job.folder / "run").iterdir())
+    assert hosts == ["host1", "host2", "host3"]
+    result = report(job)
+    assert result["complete"]
+    assert_ledger(result, 3, 10)
+    # Read as they are, the clocks would make the run ten seconds long and nearly all idle.
+    assert max(state["seconds"] for state in result["wait_states"] or [{"seconds": 0}]) < 4
+
+
+def test_each_rank_under_nsys(one_mpi):
+    path = {"PATH": f"{tool('nsys').parent}:{os.environ['PATH']}"}
+    job = record(ledger(one_mpi), mpi=one_mpi, ranks=2, flags=["--nsys"], env=path)
+    files = sorted((job.folder / "run").iterdir())
+    assert [file.name for file in files] == ["rank0.nsys-rep", "rank1.nsys-rep"]
+    assert Report.read(job, [export(files[1])]).counts(1)["MPI_Send"] == 100
+
+
+def test_the_demo_needs_no_nsys():
+    output = run("make", "demo", "NSYS=no", folder=ROOT, preload=[], timeout=600).stdout
+    assert re.search(r"MPI_Allreduce .*\b400\b", output), output
+
+
+def test_doctor_finds_the_mpi_and_the_bindings(each_family):
+    program = build("bindings.F90", "-DBINDING=3", mpi=each_family)
+    output = mpinvtx("doctor", program).stdout
+    assert {"openmpi": "Open MPI (", "mpich": "the MPICH family"}[each_family.family] in output
+    assert "bindings  use mpi_f08\n" in output
+    assert "clock" in output
+
+
+def test_doctor_says_why_a_program_would_give_nothing(tmp_path):
+    source = tmp_path / "own_mpi.c"
+    source.write_text("int PMPI_Init() { return 0; }\nint main() { return PMPI_Init(); }\n")
+    for program, cause in [(build(source), "static MPI"), ("true", "no MPI"), (HOSTS, "a script")]:
+        job = mpinvtx("doctor", program, check=False)
+        assert job.status == 1
+        assert cause in job.stdout

@@ -1,0 +1,75 @@
+"""`mpinvtx status`, on jobs that hang and on jobs that were killed."""
+
+import os
+import re
+import signal
+import subprocess
+import time
+from contextlib import contextmanager, suppress
+
+import pytest
+from harness import LIBRARY, MPIS, build
+from harness.launch import family
+from recording import PROFILE, ledger, line_of, mpinvtx, record
+
+
+@contextmanager
+def hanging(mpi, way, folder):
+    command = [mpi.command("mpirun"), "-n", "3", build("stuck.c", mpi=mpi), way]
+    env = os.environ | mpi.environment | PROFILE | {"LD_PRELOAD": str(LIBRARY)}
+    with subprocess.Popen(command, cwd=folder, env=env, stdin=subprocess.DEVNULL) as launcher:
+        try:
+            yield
+        finally:
+            for pid in family(launcher.pid):
+                with suppress(ProcessLookupError):
+                    os.kill(pid, signal.SIGKILL)
+
+
+def status_once(pattern, folder):
+    deadline = time.monotonic() + 30
+    while True:
+        output = mpinvtx("status", folder / "run", check=False).stdout
+        if re.search(pattern, output):
+            return output
+        assert time.monotonic() < deadline, output
+        time.sleep(0.1)
+
+
+@pytest.mark.parametrize(
+    ("way", "call", "wish"),
+    [("ring", "Recv", "send"), ("sends", "Ssend", "receive"), ("requests", "Wait", "send")],
+)
+def test_a_cycle_while_it_runs_and_after_a_kill(one_mpi, tmp_path, way, call, wish):
+    with hanging(one_mpi, way, tmp_path):
+        live = status_once("deadlock", tmp_path)
+    dead = status_once("ended early", tmp_path)
+    line = line_of("stuck.c", f"MPI_{call}(")
+    assert live.startswith("stuck, 3 ranks: running\n")
+    for output, fate in [(live, ""), (dead, "died ")]:
+        assert re.search(rf"ranks 0-2: {fate}in MPI_{call} for .* s from .*stuck.c:{line}", output)
+        assert f"rank 2 waiting for rank 0 to {wish} (tag 7)" in output
+        assert "rank 0 -> rank 1 -> rank 2 -> rank 0" in output
+
+
+def test_a_collective_waits_for_those_who_are_not_in_it(tmp_path):
+    with hanging(MPIS["mpich5"], "barrier", tmp_path):
+        output = status_once("deadlock", tmp_path)
+    assert "ranks 0-1 waiting for rank 2 to join" in output
+    assert "rank 2 waiting for rank 0 to send (any tag)" in output
+    assert "rank 0 -> rank 2 -> rank 0" in output
+
+
+def test_a_slow_rank_is_no_deadlock(one_mpi, tmp_path):
+    with hanging(one_mpi, "slow", tmp_path):
+        output = status_once(
+            r"rank 0: in MPI_Waitall for [1-9].*\n.*\nrank 1: in MPI_Recv", tmp_path
+        )
+    assert re.search(r"rank 2: outside MPI for .* since MPI_Comm_dup", output)
+    assert "deadlock" not in output
+
+
+def test_a_finished_job_with_a_missing_rank(one_mpi):
+    folder = record(ledger(one_mpi), mpi=one_mpi, ranks=3, flags=["--ranks", "0,2"]).folder
+    lines = mpinvtx("status", folder / "run").stdout.splitlines()
+    assert lines == ["ledger, 3 ranks: finished", "ranks 0,2: finished", "rank 1: nothing recorded"]
