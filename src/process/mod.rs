@@ -177,6 +177,7 @@ fn bind_sources(loaded: &loader::Loaded) {
     if has_mpi && has_sink() {
         departures::bind(loaded);
     }
+    crate::sources::app_nvtx::bind(loaded);
     functions::bind(loaded, has_mpi);
 }
 

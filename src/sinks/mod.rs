@@ -1,9 +1,9 @@
 //! Where events go. A sink knows no MPI handle.
 
 pub(crate) mod nvtx;
+pub mod recorder;
 
 pub(crate) use nvtx::capture::trigger as capture_trigger;
-pub mod recorder;
 
 use crate::event::{CommunicatorInfo, Flush, Fold, Name, Range, Record, Start, Ticks};
 use crate::process::Identity;

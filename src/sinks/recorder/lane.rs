@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicU32, Ordering};
 use std::sync::{Mutex, PoisonError};
 
 use mpinvtx_format::write::{Place, ProcessWriter, RowId, ThreadWriter};
-use mpinvtx_format::{self as format, Communicator, NoteKind, RecordKind, Value};
+use mpinvtx_format::{self as format, Communicator, NoteKind, RecordKind, Table, Value};
 
 use super::Recorder;
 use super::sites::Sites;
@@ -206,6 +206,10 @@ impl Sink for Row {
         let Some(lane) = self.lane() else { return };
         lane.writer.overlapping(lane.recorder.placeless_site(range.name), range.begin, end);
         range.number.inspect(|&number| lane.writer.number_of_event(Value::Integer(number)));
+    }
+
+    fn untimed(&mut self, name: &'static Name, calls: u64, _: Ticks) {
+        super::started().inspect(|it| it.writer.tally(Table::UntimedCalls, None, it.name(name).0.into(), &[calls]));
     }
 
     fn thread_named(&mut self, name: &CStr) {

@@ -9,6 +9,7 @@ use gimli::{
 };
 
 use crate::arch::{DWARF_FRAME_POINTER, DWARF_STACK_POINTER};
+use crate::sources::functions::behind_return_stub;
 
 /// No frame is this large, so a step that seems to be has gone wrong.
 const LARGEST_FRAME: usize = 1 << 36;
@@ -121,10 +122,8 @@ impl Step {
             Saved::FromTop(offset) => load(add(top, offset))?,
             Saved::FromFramePointer(offset) => load(add(at.frame_pointer, offset))?,
         };
-        Some(Registers {
-            return_address: load(add(top, self.return_address_from_top))?,
-            stack_pointer: top,
-            frame_pointer,
-        })
+        let on_stack = load(add(top, self.return_address_from_top))?;
+        let return_address = behind_return_stub(on_stack).unwrap_or(on_stack);
+        Some(Registers { return_address, stack_pointer: top, frame_pointer })
     }
 }

@@ -1,0 +1,73 @@
+//! Makes us the NVTX tool of the application, when the recorder is on and there is no other tool.
+//!
+//! NVTX's headers ask `getenv` for their tool, and we answer that one question. Setting the variable instead would
+//! reach child processes, stand in the way of a real tool there, and send our own events back to us.
+
+use std::collections::BTreeMap;
+use std::ffi::{CStr, CString, c_char};
+use std::sync::{Mutex, OnceLock, PoisonError};
+
+use crate::loader::detour::{self, Args};
+use crate::loader::{Loaded, Object};
+use crate::sinks::nvtx::{self, abi};
+use crate::sinks::recorder;
+use crate::sources::markers::nvtx_calls;
+
+const VARIABLE: &CStr = c"NVTX_INJECTION64_PATH";
+
+static OWN_PATH: OnceLock<CString> = OnceLock::new();
+/// By target.
+static DETOURS: Mutex<BTreeMap<usize, Option<usize>>> = Mutex::new(BTreeMap::new());
+
+pub fn bind(loaded: &Loaded) {
+    if !recorder::is_on() || nvtx::is_attached() {
+        return;
+    }
+    let Some(own) = loaded.containing(bind as *const () as usize) else { return };
+    OWN_PATH.get_or_init(|| own.path.into());
+    let mut detours = DETOURS.lock().unwrap_or_else(PoisonError::into_inner);
+    let may_load_a_tool = |object: &&Object| object.imports().any(|import| import.name == b"dlopen");
+    for object in loaded.objects.iter().filter(|object| object.is_new && !object.is_tracer()).filter(may_load_a_tool) {
+        for import in object.imports().filter(|import| matches!(import.name, b"getenv" | b"secure_getenv")) {
+            let Some(target) = import.target(loaded) else { continue };
+            if let Some(detour) = *detours.entry(target).or_insert_with(|| detour::around(getenv, target)) {
+                // SAFETY: the detour has the type of `getenv`, and calls the slot's own target.
+                unsafe { import.redirect(detour) };
+            }
+        }
+    }
+}
+
+unsafe extern "C-unwind" fn getenv(target: &'static usize, args: Args) -> *const c_char {
+    // SAFETY: the target takes one C string, which it has read too.
+    unsafe {
+        let value: *const c_char = args.forward(*target, 1);
+        let is_ours_to_answer = value.is_null() && args.word(0) != 0 && CStr::from_ptr(args.pointer(0)) == VARIABLE;
+        OWN_PATH.get().filter(|_| is_ours_to_answer).map_or(value, |path| path.as_ptr())
+    }
+}
+
+/// Each library that holds the NVTX headers calls this once, to have its table of functions filled in.
+#[unsafe(no_mangle)]
+unsafe extern "C" fn InitializeInjectionNvtx2(exports: unsafe extern "C" fn(u32) -> *const abi::CallbacksTable) -> i32 {
+    // SAFETY: this is NVTX's handshake. A module's table has `size` addresses of slots, or nulls.
+    unsafe {
+        // Beside another tool, our own sink would be the caller.
+        let Some(callbacks) = exports(abi::EXPORT_CALLBACKS).as_ref().filter(|_| !nvtx::is_attached()) else {
+            return 0;
+        };
+        for module in 1..abi::MODULES as u32 {
+            let (mut table, mut size) = (std::ptr::null(), 0);
+            if (callbacks.get_module)(module, &mut table, &mut size) == 0 || table.is_null() {
+                continue;
+            }
+            for (id, &slot) in std::slice::from_raw_parts(table, size as usize).iter().enumerate() {
+                let function = nvtx_calls::function(module, id as u32);
+                if function != 0 && !slot.is_null() {
+                    slot.write(function);
+                }
+            }
+        }
+    }
+    1
+}
