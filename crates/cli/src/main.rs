@@ -1,13 +1,17 @@
 //! The `mpinvtx` command.
 
+mod analysis;
 mod commands;
 mod comparison;
+mod excerpt;
 mod input;
 mod launch;
 mod library;
 mod linked;
 mod output;
 mod printable;
+mod progress;
+mod replay;
 mod report;
 mod standing;
 mod symbols;

@@ -6,6 +6,7 @@ mod block;
 mod definitions;
 mod event;
 mod frame;
+pub mod lifelike;
 mod ranks;
 pub mod read;
 pub mod synthetic;

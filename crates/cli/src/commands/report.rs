@@ -7,8 +7,10 @@ use anyhow::bail;
 use clap::ValueEnum;
 use mpinvtx_settings::{Glob, did_you_mean};
 
+use crate::analysis::{self, Depth};
 use crate::input::Input;
 use crate::output::{Output, write_json};
+use crate::replay::Scope;
 use crate::report::text::{self, Length};
 use crate::report::{Report, csv, html, tables};
 use crate::symbols::SymbolOptions;
@@ -40,6 +42,8 @@ pub struct Arguments {
     #[arg(long, value_name = "FUNCTION", num_args = 0..=1, default_missing_value = "*", group = "view")]
     callers: Option<String>,
     #[command(flatten)]
+    scope: Scope,
+    #[command(flatten)]
     symbols: SymbolOptions,
 }
 
@@ -52,9 +56,9 @@ pub fn execute(arguments: Arguments) -> anyhow::Result<ExitCode> {
         bail!("--callers is for text; the JSON holds `callers`, and so does `--format csv --table callers`");
     }
     let symbols = arguments.symbols.open()?;
-    let job = arguments.input.open()?;
-    let mut report = Report::new(&job, &symbols);
-    report.observe();
+    let mut job = arguments.input.open()?;
+    let depth = if format == Format::Html { Depth::Timeline } else { Depth::Figures };
+    let report = analysis::report(&mut job, &arguments.scope, &symbols, depth)?;
     let table = arguments.table.as_ref().map(|name| name.trim().to_lowercase().replace('-', "_"));
     arguments.output.write(|out| match (format, &table, &arguments.callers) {
         (Format::Json, ..) => write_json(&report, out),

@@ -24,6 +24,7 @@ use std::io::Write;
 use mpinvtx_format::read::Job;
 use serde::Serialize;
 
+use crate::analysis::{self, Depth};
 use crate::symbols::{ModuleState, Symbols};
 pub use efficiency::Efficiency;
 pub use figures::{CallSite, Callers, Category, Figures, Function, Group, GroupTime};
@@ -94,7 +95,6 @@ impl Report {
 
 /// The one page, with defaults.
 pub fn write_text(job: &Job, out: &mut dyn Write) -> anyhow::Result<()> {
-    let mut report = Report::new(job, &Symbols::new(&[]));
-    report.observe();
+    let report = analysis::whole_report(job, &Symbols::new(&[]), Depth::Figures);
     Ok(text::write(&report, text::Length::Page, out)?)
 }

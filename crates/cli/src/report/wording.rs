@@ -94,10 +94,23 @@ fn legend(report: &Report) -> String {
 
 fn matching(trace: &Trace) -> String {
     let (matched, unmatched) = (count(trace.matched_messages), count(trace.unmatched_messages));
-    let mut sentence = format!("Messages: {matched} matched, {unmatched} unmatched.");
-    if trace.clock_correction_seconds > 0.0 {
-        let (correction, error) = (duration(trace.clock_correction_seconds), duration(trace.clock_uncertainty_seconds));
-        sentence += &format!(" Clocks were corrected by up to {correction}, to within {error}.");
+    let waiting = percent(trace.waiting_share);
+    let mut sentence =
+        format!("Waiting is {waiting} of the time in MPI. Messages: {matched} matched, {unmatched} unmatched.");
+    if trace.unmatched_collectives > 0 {
+        sentence += &format!(" Collectives that lack a member: {}.", count(trace.unmatched_collectives));
+    }
+    if !trace.clocks.is_empty() {
+        let correction = duration(trace.clock_correction_seconds);
+        sentence += &match trace.clock_uncertainty_seconds.map(duration) {
+            Some(error) => format!(" Clocks were corrected by up to {correction}, to within {error}."),
+            None => {
+                format!(" Clocks were corrected by up to {correction}; too little traffic goes both ways to check it.")
+            }
+        };
+    }
+    if trace.reversed_messages > 0 {
+        sentence += &format!(" Messages that still arrive before they are sent: {}.", count(trace.reversed_messages));
     }
     sentence
 }

@@ -19,4 +19,5 @@ pub use events::Events;
 pub use jobs::Job;
 pub use process::Process;
 pub use profile::{Awaited, Counter, Peer, Polls, Row, Sizes, Tally, Thread};
+pub use replay::Replayed;
 pub use run::{Error, Run, process_files};

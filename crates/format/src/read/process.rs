@@ -38,6 +38,8 @@ pub struct Process {
     pub notes: Vec<Note>,
     /// What is missing from its files, as phrases. A damaged trace chunk shows only when it is read.
     pub damage: Vec<String>,
+    /// The window, where the profile covers only a part of the run.
+    pub narrowed: Option<std::ops::Range<u64>>,
 }
 
 impl Process {
@@ -94,7 +96,7 @@ impl Process {
     pub fn window(&self) -> std::ops::Range<u64> {
         let start = self.snapshot(Moment::Init).or(self.snapshots.first()).map_or(0, |snapshot| snapshot.ticks);
         let end = self.snapshot(Moment::Finalize).map_or_else(|| self.last_ticks(), |snapshot| snapshot.ticks);
-        start..end.max(start)
+        self.narrowed.clone().unwrap_or(start..end.max(start))
     }
 
     /// Whether it returned from finalize, or reached its exit in a program with no MPI.

@@ -26,7 +26,7 @@ pub fn wait_states(report: &Report) -> Vec<Observation> {
         let (function, place) = (&wait.function, &wait.place);
         let mut text = format!("Ranks wait {} {awaited}, most in {function} in {place}", cost(report, seconds));
         if let Some(rank) = wait.causing_rank {
-            let region = trace.causes.iter().find(|cause| cause.rank == rank).and_then(|cause| cause.region.as_ref());
+            let region = wait.causes.iter().find(|cause| cause.rank == rank).map(|cause| &cause.region);
             let region = region.map(|name| format!(", which comes late from {name}")).unwrap_or_default();
             text += &format!(" and for rank {rank}{region}");
         }

@@ -1,0 +1,214 @@
+//! Books the waits and the time of one rank.
+
+use rustc_hash::FxHashMap;
+
+use super::balance::{Grid, INTERVALS, Load};
+use super::history::History;
+use crate::replay::{
+    ActivityId, Batch, Call, Lane, NEVER, Operations, Partner, Role, Span, Time, WaitKind, clipped, length,
+};
+
+/// Peers and communicators share this many places in the memory of meetings. A clash only shortens a comparison.
+const MEETINGS: usize = 128;
+
+/// What all ranks' books have in common.
+pub struct Rules<'a> {
+    /// By activity.
+    pub is_mpi: &'a [bool],
+    pub grid: Grid,
+    pub slack: Time,
+    /// The causes of shorter waits are looked for only once in so much waiting.
+    pub blame_step: Time,
+}
+
+#[derive(Clone, Copy)]
+pub struct Wait {
+    pub start: Time,
+    pub end: Time,
+    /// Whose entry ended it.
+    pub awaited: Lane,
+    /// When the two ranks last met before it.
+    pub since: Time,
+}
+
+/// A kind of wait at a call site.
+pub type Place = (WaitKind, ActivityId);
+
+/// A wait whose cause is to be found, and the waiting that it stands for.
+pub struct Case {
+    pub place: Place,
+    pub wait: Wait,
+    pub weight: Time,
+}
+
+#[derive(Clone, Copy, Default)]
+pub struct Sum {
+    pub time: Time,
+    pub calls: u64,
+}
+
+pub struct Ledger {
+    lane: Lane,
+    /// The part of the rank's life that counts.
+    pub span: Span,
+    pub history: History,
+    /// Of the main thread, as far back as the history is exact.
+    pub waits: Vec<Wait>,
+    /// In this slice: the entries of other ranks that let the main thread go on.
+    pub releases: Vec<Partner>,
+    pub cases: Vec<Case>,
+    pub sums: FxHashMap<Place, Sum>,
+    pub main_thread_waiting: Time,
+    pub by_activity: Vec<Time>,
+    pub loads: [Load; INTERVALS],
+    /// Calls that reach into the next slice, with the operations that they await.
+    open: Vec<(Call, Vec<u64>)>,
+    unblamed: Time,
+    meetings: [Time; MEETINGS],
+    met_everyone: Time,
+}
+
+/// The latest partner of some of a call's operations.
+#[derive(Clone, Copy)]
+struct Latest {
+    partner: Partner,
+    kind: WaitKind,
+    met: Time,
+}
+
+impl Ledger {
+    pub fn new(lane: Lane, span: Span, history: History, rules: &Rules) -> Self {
+        // Ranks start at scattered points, so that their sampling errors cancel.
+        let unblamed = (rules.blame_step as f64 * (0.5 + f64::from(lane) * 0.618_034).fract()) as Time;
+        Self {
+            lane,
+            span,
+            history,
+            waits: Vec::new(),
+            releases: Vec::new(),
+            cases: Vec::new(),
+            sums: FxHashMap::default(),
+            main_thread_waiting: 0,
+            by_activity: vec![0; rules.is_mpi.len()],
+            loads: Default::default(),
+            open: Vec::new(),
+            unblamed,
+            meetings: [0; MEETINGS],
+            met_everyone: 0,
+        }
+    }
+
+    /// The operations have been matched as far as the end of the slice.
+    pub fn book(&mut self, batch: &Batch, operations: &mut Operations, slice: &Span, rules: &Rules) {
+        self.history.extend(&batch.changes);
+        self.waits.drain(..self.waits.partition_point(|wait| wait.end < self.history.exact_since()));
+        self.releases.clear();
+        self.cases.clear();
+        self.book_time(batch, slice, rules);
+        for (call, awaited) in std::mem::take(&mut self.open) {
+            self.book_call(&call, &awaited, operations, slice, rules);
+        }
+        let mut awaited = &batch.awaited[..];
+        for call in &batch.calls {
+            let own = awaited.split_off(..call.awaited as usize).unwrap_or_default();
+            self.book_call(call, own, operations, slice, rules);
+        }
+        operations.end_slice(slice.end - rules.slack);
+    }
+
+    fn book_time(&mut self, batch: &Batch, slice: &Span, rules: &Rules) {
+        for (interval, span) in rules.grid.parts(clipped(slice.clone(), &self.span)) {
+            let mut times = [0; 2];
+            self.history.visit(span, |activity, piece| {
+                let time = if activity.counts() { length(piece) } else { 0 };
+                self.by_activity[activity.index()] += time;
+                times[usize::from(rules.is_mpi[activity.index()])] += time;
+            });
+            self.loads[interval].useful += times[0];
+            self.loads[interval].mpi += times[1];
+        }
+        for polling in batch.polls.iter().filter(|polling| !polling.span.is_empty()) {
+            let rate = polling.more_mpi as f64 / length(polling.span.clone()) as f64;
+            for (interval, span) in rules.grid.parts(clipped(polling.span.clone(), &self.span)) {
+                let time = (rate * length(span) as f64) as Time;
+                self.loads[interval].useful -= time;
+                self.loads[interval].mpi += time;
+            }
+        }
+    }
+
+    #[inline(always)]
+    fn book_call(&mut self, call: &Call, awaited: &[u64], operations: &mut Operations, slice: &Span, rules: &Rules) {
+        let is_over = call.end + rules.slack < slice.end;
+        let none = Latest { partner: Partner { time: -NEVER, lane: 0 }, kind: WaitKind::LateSender, met: 0 };
+        let (mut data, mut receiver) = (none, none);
+        let met_everyone = self.met_everyone;
+        for &number in awaited {
+            let Some(operation) = operations.get_mut(number) else { continue };
+            operation.end = call.end;
+            let partner = operation.partner();
+            let (latest, kind, deadline, meeting) = match operation.role {
+                Role::Send => (&mut receiver, WaitKind::LateReceiver, call.end - 1, operation.peer as usize),
+                Role::Collective(part) => (&mut data, part.kind, call.end + rules.slack, !operation.comm as usize),
+                _ => (&mut data, WaitKind::LateSender, call.end + rules.slack, operation.peer as usize),
+            };
+            let meeting = &mut self.meetings[meeting % MEETINGS];
+            // A rank that waits for itself is waiting for another of its threads.
+            if partner.time > latest.partner.time && partner.time <= deadline && partner.lane != self.lane {
+                *latest = Latest { partner, kind, met: *meeting };
+            }
+            let was_held = partner.time > call.start && partner.time <= deadline;
+            match kind {
+                _ if !is_over => {}
+                WaitKind::WaitAtBarrier | WaitKind::WaitAtNxn if operation.comm == 0 => self.met_everyone = call.end,
+                WaitKind::WaitAtBarrier | WaitKind::WaitAtNxn | WaitKind::LateSender => *meeting = call.end,
+                _ if was_held => *meeting = call.end,
+                _ => {}
+            }
+        }
+        let last = if receiver.partner.time > data.partner.time { receiver.partner } else { data.partner };
+        // A later slice may bring a later entry, which then overrules this one.
+        if call.is_on_main_thread
+            && last.time > call.idle_since
+            && (last.time >= slice.start || call.start >= slice.start)
+        {
+            self.releases.push(Partner { time: last.time.min(call.end).max(slice.start), ..last });
+        }
+        if !is_over {
+            return self.open.push((*call, awaited.to_vec()));
+        }
+        // While data are still missing, a receiver that is also late costs nothing more.
+        let mut start = call.start;
+        for Latest { partner, kind, met } in [data, receiver] {
+            let end = partner.time.min(call.end);
+            if end > start {
+                let since = met.max(met_everyone).min(start);
+                self.book_wait(call, kind, Wait { start, end, awaited: partner.lane, since }, rules);
+                start = end;
+            }
+        }
+    }
+
+    fn book_wait(&mut self, call: &Call, kind: WaitKind, wait: Wait, rules: &Rules) {
+        if call.is_on_main_thread {
+            self.waits.push(wait);
+        }
+        let time = length(clipped(wait.start..wait.end, &self.span));
+        if time == 0 || !call.site.counts() {
+            return;
+        }
+        let place = (kind, call.site);
+        let sum = self.sums.entry(place).or_default();
+        sum.time += time;
+        sum.calls += 1;
+        self.main_thread_waiting += if call.is_on_main_thread { time } else { 0 };
+        if time >= rules.blame_step {
+            return self.cases.push(Case { place, wait, weight: time });
+        }
+        self.unblamed += time;
+        if self.unblamed >= rules.blame_step {
+            self.unblamed -= rules.blame_step;
+            self.cases.push(Case { place, wait, weight: rules.blame_step });
+        }
+    }
+}

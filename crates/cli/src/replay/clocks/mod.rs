@@ -1,0 +1,151 @@
+//! Puts the ticks of all ranks on one axis of time.
+//!
+//! Ranks that share a clock are never moved against each other. Each other clock gets the least correction to its wall
+//! time under which no message arrives before it was sent.
+
+mod evidence;
+mod solve;
+
+use std::cmp::Reverse;
+
+use mpinvtx_format::read::{Job, Process};
+use rustc_hash::FxHashMap;
+
+use super::{NEVER, Span, Time};
+
+/// Turns one clock's ticks into time.
+#[derive(Clone, Copy, Debug)]
+pub struct Timebase {
+    ticks: u64,
+    time: Time,
+    ns_per_tick: f64,
+}
+
+impl Timebase {
+    #[inline(always)]
+    pub fn time(&self, ticks: u64) -> Time {
+        let elapsed = (ticks.wrapping_sub(self.ticks) as i64 as f64 * self.ns_per_tick) as Time;
+        elapsed.saturating_add(self.time).clamp(-NEVER / 2, NEVER / 2)
+    }
+
+    pub fn duration(&self, ticks: u64) -> Time {
+        ((ticks as f64 * self.ns_per_tick) as Time).min(NEVER / 2)
+    }
+
+    pub fn ticks(&self, time: Time) -> u64 {
+        self.ticks.saturating_add_signed((time.saturating_sub(self.time) as f64 / self.ns_per_tick) as i64)
+    }
+}
+
+/// What was added to one clock's wall time.
+#[derive(Clone, Debug)]
+pub struct Correction {
+    pub lanes: Vec<usize>,
+    /// At its first return of init.
+    pub offset: Time,
+    pub drift: f64,
+    /// The width of the range of offsets that the messages allow. None where they bound it on one side at most.
+    pub uncertainty: Option<Time>,
+}
+
+pub struct Clocks {
+    /// By lane.
+    pub timebases: Vec<Timebase>,
+    /// By lane: from the return of init to the entry of finalize.
+    pub windows: Vec<Span>,
+    /// For each clock but the lowest rank's.
+    pub corrections: Vec<Correction>,
+    /// How long before it was sent a message may still seem to arrive.
+    pub slack: Time,
+}
+
+/// The ranks that share a clock.
+struct Domain {
+    lanes: Vec<usize>,
+    /// It counts from their first return of init.
+    timebase: Timebase,
+    wall_ns: u64,
+}
+
+impl Clocks {
+    /// What rounding can add to the difference of two times.
+    pub const ROUNDING: Time = 4;
+
+    /// Where there are several clocks, it reads the whole trace.
+    pub fn aligned(job: &Job) -> Self {
+        let domains = domains(job);
+        if domains.len() == 1 {
+            return Self::as_recorded(job);
+        }
+        // All ranks leave init at about the same time, which keeps them in step even if the wall clocks are far apart.
+        let bounds = evidence::gather(job, &domains);
+        let wall = wall_offsets(&domains);
+        let solution = solve::solve(bounds, &wall.iter().map(|&offset| offset as f64).collect::<Vec<_>>());
+        let corrections = domains.iter().zip(&solution.lines).zip(wall).skip(1);
+        let corrections = corrections.map(|((domain, line), wall)| Correction {
+            lanes: domain.lanes.clone(),
+            offset: (line.offset - wall as f64).round() as Time,
+            drift: line.drift,
+            uncertainty: Some(line.uncertainty).filter(|width| width.is_finite()).map(|width| width as Time),
+        });
+        let shifts = solution.lines.iter().map(|line| (line.offset.round() as Time, line.drift));
+        let slack = solution.slack.ceil() as Time + Self::ROUNDING;
+        Self { corrections: corrections.collect(), slack, ..Self::shifted(job, &domains, shifts.collect()) }
+    }
+
+    /// Trusts the wall clocks.
+    pub fn as_recorded(job: &Job) -> Self {
+        let domains = domains(job);
+        Self::shifted(job, &domains, wall_offsets(&domains).into_iter().map(|offset| (offset, 0.0)).collect())
+    }
+
+    fn shifted(job: &Job, domains: &[Domain], shifts: Vec<(Time, f64)>) -> Self {
+        let origin = shifts.iter().map(|&(offset, _)| offset).min().unwrap_or(0);
+        let mut timebases = vec![domains[0].timebase; job.processes.len()];
+        for (domain, (offset, drift)) in domains.iter().zip(shifts) {
+            let ns_per_tick = domain.timebase.ns_per_tick * (1.0 + drift);
+            let timebase = Timebase { time: offset.saturating_sub(origin), ns_per_tick, ..domain.timebase };
+            domain.lanes.iter().for_each(|&lane| timebases[lane] = timebase);
+        }
+        let window = |(process, timebase): (&Process, &Timebase)| {
+            let ticks = process.window();
+            timebase.time(ticks.start)..timebase.time(ticks.end)
+        };
+        let windows = job.processes.iter().zip(&timebases).map(window).collect();
+        Self { timebases, windows, corrections: Vec::new(), slack: 0 }
+    }
+
+    /// The last entry of finalize.
+    pub fn end(&self) -> Time {
+        self.windows.iter().map(|window| window.end).max().unwrap_or(0)
+    }
+}
+
+fn wall_offsets(domains: &[Domain]) -> Vec<Time> {
+    let offset = |domain: &Domain| (domain.wall_ns.wrapping_sub(domains[0].wall_ns) as Time).clamp(-NEVER, NEVER);
+    domains.iter().map(offset).collect()
+}
+
+/// In the order of their lowest ranks.
+fn domains(job: &Job) -> Vec<Domain> {
+    let mut by_clock: FxHashMap<u64, Vec<usize>> = FxHashMap::default();
+    for (lane, process) in job.processes.iter().enumerate() {
+        by_clock.entry(process.identity.clock).or_default().push(lane);
+    }
+    let domain = |lanes: Vec<usize>| {
+        let processes = || lanes.iter().map(|&lane| &job.processes[lane]);
+        let length = |process: &&Process| Reverse(process.window().end - process.window().start);
+        // The rate is known best in the process that lived longest.
+        let timed = || processes().filter(|process| process.clock.ns_per_tick > 0.0);
+        let clock = timed().min_by_key(length).map(|process| process.clock).unwrap_or_default();
+        let ticks = timed().map(|process| process.window().start).min().unwrap_or(0);
+        Domain {
+            timebase: Timebase { ticks, time: 0, ns_per_tick: clock.ns_per_tick },
+            wall_ns: clock.wall_ns(ticks),
+            lanes,
+        }
+    };
+    let mut domains: Vec<Domain> = by_clock.into_values().map(domain).collect();
+    domains.sort_by_key(|domain| domain.lanes[0]);
+    domains
+}

@@ -1,0 +1,148 @@
+//! Pairs sends with receives. MPI lets no message overtake another of the same source, destination, communicator and
+//! tag, so on such a channel the nth send meets the nth receive that was posted, whatever the clocks say.
+
+use std::collections::hash_map::Entry;
+
+use rustc_hash::FxHashMap;
+
+use super::{Batch, Lane, NEVER, Operation, Operations, Partner, Role, Time};
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Message {
+    pub from: Lane,
+    pub to: Lane,
+    pub sent: Time,
+    /// [`NEVER`] where the receive stayed open for so long that its end was not read yet.
+    pub received: Time,
+    pub bytes: u64,
+}
+
+/// An operation in the queue of its channel.
+#[derive(Clone, Copy)]
+struct Node {
+    number: u64,
+    time: Time,
+    /// The bytes of a send, or the end of a receive.
+    detail: u64,
+    role: Role,
+    next: u32,
+}
+
+/// The first and last node. They are all sends, or none is.
+type Queue = (u32, u32);
+
+pub struct Matcher {
+    /// By lane.
+    pub operations: Vec<Operations>,
+    /// By destination; then by communicator, and source and tag.
+    channels: Vec<FxHashMap<(u64, u64), Queue>>,
+    nodes: Vec<Node>,
+    free: Vec<u32>,
+    has_ended: Vec<bool>,
+    pub matched: u64,
+}
+
+impl Matcher {
+    pub fn new(lanes: usize) -> Self {
+        Self {
+            operations: (0..lanes).map(|_| Operations::default()).collect(),
+            channels: vec![FxHashMap::default(); lanes],
+            nodes: Vec::new(),
+            free: Vec::new(),
+            has_ended: vec![false; lanes],
+            matched: 0,
+        }
+    }
+
+    /// Takes the operations of a slice, and tells both ends of each message of their partner.
+    pub fn add(&mut self, batches: &mut [Batch], mut on_message: impl FnMut(Message)) {
+        for (operations, batch) in self.operations.iter_mut().zip(&mut *batches) {
+            std::mem::swap(&mut operations.present, &mut batch.operations);
+        }
+        for lane in 0..batches.len() {
+            for index in 0..self.operations[lane].present.len() {
+                let operation = self.operations[lane].present[index];
+                let number = self.operations[lane].first + index as u64;
+                match operation.role {
+                    Role::Send | Role::Receive | Role::Probe => {
+                        if let Some(partner) = self.offer(lane as Lane, number, &operation, &mut on_message) {
+                            self.operations[lane].present[index].meet(partner);
+                        }
+                    }
+                    Role::CancelSend | Role::CancelReceive => self.withdraw(lane as Lane, &operation),
+                    Role::Collective(_) | Role::Wildcard | Role::Void => {}
+                }
+            }
+        }
+        self.has_ended = batches.iter().map(|batch| batch.is_last).collect();
+    }
+
+    #[inline(always)]
+    fn offer(&mut self, lane: Lane, number: u64, own: &Operation, report: &mut impl FnMut(Message)) -> Option<Partner> {
+        let is_send = own.role == Role::Send;
+        let (from, to) = if is_send { (lane, own.peer) } else { (own.peer, lane) };
+        let detail = if is_send { own.bytes } else { own.end as u64 };
+        let node = Node { number, time: own.time, detail, role: own.role, next: 0 };
+        loop {
+            let mut queue = match self.channels[to as usize].entry(channel(from, own)) {
+                Entry::Occupied(queue) if (self.nodes[queue.get().0 as usize].role == Role::Send) != is_send => queue,
+                _ if self.has_ended[own.peer as usize] => return Some(Partner { time: -NEVER, lane: own.peer }),
+                entry => {
+                    let index = self.free.pop().unwrap_or_else(|| {
+                        self.nodes.push(node);
+                        self.nodes.len() as u32 - 1
+                    });
+                    let (_, last) = entry.or_insert((index, index));
+                    self.nodes[std::mem::replace(last, index) as usize].next = index;
+                    self.nodes[index as usize] = node;
+                    return None;
+                }
+            };
+            let (first, last) = *queue.get();
+            let other = self.nodes[first as usize];
+            let partner = Partner { time: other.time, lane: own.peer };
+            if own.role == Role::Probe {
+                return Some(partner);
+            }
+            if first == last {
+                queue.remove();
+            } else {
+                queue.get_mut().0 = other.next;
+            }
+            self.free.push(first);
+            if let Some(operation) = self.operations[own.peer as usize].get_mut(other.number) {
+                operation.meet(Partner { time: own.time, lane });
+            }
+            if other.role != Role::Probe {
+                let (send, receive) = if is_send { (node, other) } else { (other, node) };
+                self.matched += 1;
+                report(Message { from, to, sent: send.time, received: receive.detail as Time, bytes: send.detail });
+                return Some(partner);
+            }
+        }
+    }
+
+    /// Any queued operation of the channel will do: the later ones move up by one place either way.
+    #[cold]
+    fn withdraw(&mut self, lane: Lane, cancel: &Operation) {
+        let is_send = cancel.role == Role::CancelSend;
+        let (from, to) = if is_send { (lane, cancel.peer) } else { (cancel.peer, lane) };
+        let Entry::Occupied(mut queue) = self.channels[to as usize].entry(channel(from, cancel)) else { return };
+        let (first, last) = *queue.get();
+        let node = self.nodes[first as usize];
+        if (node.role == Role::Send) == is_send {
+            if first == last {
+                queue.remove();
+            } else {
+                queue.get_mut().0 = node.next;
+            }
+            self.free.push(first);
+            self.operations[lane as usize].earlier.remove(&node.number);
+        }
+    }
+}
+
+#[inline(always)]
+fn channel(from: Lane, operation: &Operation) -> (u64, u64) {
+    (operation.comm, u64::from(from) << 32 | u64::from(operation.tag))
+}

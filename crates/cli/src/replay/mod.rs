@@ -1,0 +1,48 @@
+//! Plays the traces of all ranks side by side, in slices of time, so that memory does not grow with the run.
+//!
+//! A [`Reader`](reader::Reader) turns one rank's events into [`Operation`]s and [`Call`]s. [`Replay`] cuts those into
+//! slices, and the [`Matcher`] pairs the messages. A rank is known here by its *lane*, its index in the job.
+
+mod catalog;
+pub mod clocks;
+mod matcher;
+mod merged;
+mod operation;
+mod reader;
+mod requests;
+mod scope;
+mod slices;
+
+pub use catalog::{Activity, ActivityId, Catalog};
+pub use clocks::{Clocks, Timebase};
+pub use matcher::{Matcher, Message};
+pub use merged::Merged;
+pub use operation::{Batch, Call, Change, Lane, Operation, Operations, Partner, Role, WaitKind};
+pub use reader::Reader;
+pub use scope::Scope;
+#[cfg(test)]
+pub use scope::Window;
+pub use slices::Replay;
+
+/// Nanoseconds since the first return of init.
+pub type Time = i64;
+pub type Span = std::ops::Range<Time>;
+
+/// Beyond any recorded time, and far enough from the limit that sums do not overflow.
+pub const NEVER: Time = 1 << 61;
+
+pub fn seconds(nanoseconds: Time) -> f64 {
+    nanoseconds as f64 / 1e9
+}
+
+/// The part of `span` that lies within `limits`. It may be empty.
+#[inline(always)]
+pub fn clipped(span: Span, limits: &Span) -> Span {
+    let start = span.start.max(limits.start);
+    start..span.end.min(limits.end).max(start)
+}
+
+#[inline(always)]
+pub fn length(span: Span) -> Time {
+    span.end - span.start
+}

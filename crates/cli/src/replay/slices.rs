@@ -1,0 +1,54 @@
+//! Reads all ranks in step: the next slice of time is decoded while the present one is used.
+
+use mpinvtx_format::read::{Job, Process};
+use rayon::prelude::*;
+
+use super::{Batch, Catalog, NEVER, Reader, Time, Timebase};
+use crate::progress::Progress;
+
+/// The steps of all ranks in one slice, which should stay in the processor's cache.
+const SLICE_STEPS: u64 = if cfg!(test) { 64 } else { 1 << 17 };
+const LEAST_QUOTA: u64 = if cfg!(test) { 8 } else { 256 };
+/// The steps of all ranks that may be held back for receives that are still open.
+const HELD_STEPS: u64 = if cfg!(test) { 1 << 12 } else { 1 << 22 };
+
+pub struct Replay<'a> {
+    job: &'a Job,
+    pub readers: Vec<Reader<'a>>,
+}
+
+impl<'a> Replay<'a> {
+    pub fn new(job: &'a Job, catalog: &'a Catalog, timebases: &[Timebase]) -> Self {
+        let lanes = job.processes.iter().zip(timebases).zip(0..);
+        let readers = lanes.map(|((process, &timebase), lane)| Reader::new(process, lane, catalog, timebase));
+        Self { job, readers: readers.collect() }
+    }
+
+    /// Gives `digest` each rank's batch and the horizon: all that begins before it has then been given.
+    /// The last horizon is [`NEVER`].
+    pub fn run(&mut self, title: &'static str, mut digest: impl FnMut(&mut [Batch], Time) + Send) {
+        let bytes: Vec<u64> = self.job.processes.iter().map(Process::trace_bytes).collect();
+        let all_bytes = bytes.iter().sum::<u64>().max(1) as f64;
+        let share = |steps: u64, own: u64| ((steps as f64 * own as f64 / all_bytes) as u64).max(LEAST_QUOTA) as usize;
+        let quotas: Vec<_> = bytes.iter().map(|&own| (share(SLICE_STEPS, own), share(HELD_STEPS, own))).collect();
+        let read = |readers: &mut [Reader], batches: &mut [Batch], horizon: Time| {
+            let ready = readers.par_iter_mut().zip(&quotas);
+            let ready = ready.map(|(reader, &(quota, limit))| reader.read_ahead(horizon, quota, limit.max(4 * quota)));
+            let horizon = ready.min().unwrap_or(NEVER);
+            readers.par_iter_mut().zip(batches).for_each(|(reader, batch)| reader.hand_on(horizon, batch));
+            horizon
+        };
+        let progress = Progress::new(title, self.job.processes.iter().map(Progress::ranges_of).sum());
+        let [mut present, mut next] = [(); 2].map(|()| Vec::from_iter(bytes.iter().map(|_| Batch::default())));
+        rayon::scope(|_| {
+            let mut horizon = read(&mut self.readers, &mut present, -NEVER);
+            while horizon != NEVER {
+                let ahead = || read(&mut self.readers, &mut next, horizon);
+                horizon = rayon::join(|| digest(&mut present, horizon), ahead).1;
+                std::mem::swap(&mut present, &mut next);
+                progress.set(self.readers.iter().map(|reader| reader.ranges_read).sum());
+            }
+            digest(&mut present, NEVER);
+        });
+    }
+}
