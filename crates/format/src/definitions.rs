@@ -163,6 +163,21 @@ wire_struct! {
     }
 }
 
+impl Frame {
+    const ADDRESS_BITS: u32 = 42;
+    /// For code that lies in no file.
+    pub const NOWHERE: Self = Self { module: ModuleId(ID_LIMIT - 1), address: 0 };
+
+    /// As one word, for a tally.
+    pub fn key(self) -> u64 {
+        (u64::from(self.module.0) << Self::ADDRESS_BITS) | (self.address % (1 << Self::ADDRESS_BITS))
+    }
+
+    pub fn from_key(key: u64) -> Self {
+        Self { module: ModuleId((key >> Self::ADDRESS_BITS) as u32), address: key % (1 << Self::ADDRESS_BITS) }
+    }
+}
+
 wire_struct! {
     /// A name, and the place from which it was called.
     pub struct Site {

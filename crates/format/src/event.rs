@@ -90,11 +90,13 @@ wire_enum! {
     pub enum Table {
         /// By name: calls of a function that were counted and not timed.
         UntimedCalls = 1,
-        /// By site: samples, and the CPU nanoseconds that they stand for. The address is the sampled instruction's.
+        /// By [`Frame::key`](crate::Frame::key) of an instruction: samples, and the CPU nanoseconds that they stand for.
         Samples = 2,
-        /// By the name of a file: calls, ticks and bytes.
+        /// By the name of a file: calls, ticks, bytes, and those of the bytes that moved outside any call.
         FileReads = 3,
         FileWrites = 4,
+        /// Under key 0: cycles and instructions, in user mode.
+        Processor = 5,
     }
 }
 

@@ -3,10 +3,12 @@
 //! [`write`] records one process, [`read`] opens a folder, and [`synthetic`] makes runs up with the real writer.
 
 mod block;
+pub mod counters;
 mod definitions;
 mod event;
 mod frame;
 pub mod lifelike;
+pub mod openmp;
 mod ranks;
 pub mod read;
 pub mod synthetic;

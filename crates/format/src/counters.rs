@@ -1,0 +1,26 @@
+//! The names of the counters that are read from the system: `KIND.DEVICE.WHAT`. Any other is the program's own.
+
+/// Of one process, in bytes.
+pub const RESIDENT: &str = "memory.resident_bytes";
+/// `energy.ZONE.joules` and `power.ZONE.watts`.
+pub const ENERGY: [&str; 2] = ["energy.", ".joules"];
+pub const POWER: [&str; 2] = ["power.", ".watts"];
+pub const NETWORK: &str = "net.";
+pub const INFINIBAND: &str = "ib.";
+pub const MPI_T: &str = "mpit.";
+pub const UCX: &str = "ucx.";
+
+/// The zone of a counter of [`ENERGY`] or [`POWER`].
+pub fn zone<'a>(name: &'a str, [start, end]: [&str; 2]) -> Option<&'a str> {
+    name.strip_prefix(start)?.strip_suffix(end)
+}
+
+/// Whether it adds up from 0 at its first reading. The others are levels.
+pub fn is_total(name: &str) -> bool {
+    zone(name, ENERGY).is_some() || [NETWORK, INFINIBAND, UCX].iter().any(|start| name.starts_with(start))
+}
+
+/// Whether it belongs to the host, so that one rank reads it for all.
+pub fn is_of_host(name: &str) -> bool {
+    zone(name, ENERGY).or(zone(name, POWER)).is_some() || name.starts_with(NETWORK) || name.starts_with(INFINIBAND)
+}
