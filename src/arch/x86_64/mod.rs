@@ -3,10 +3,11 @@
 pub mod hooks;
 mod trampolines;
 
-use std::arch::{asm, global_asm};
+use std::arch::asm;
 
-pub use trampolines::{REGISTER_ARGS, around_entry, before_entry, thunks};
+pub use trampolines::REGISTER_ARGS;
 
+pub const DWARF_VENDOR: gimli::Vendor = gimli::Vendor::Default;
 pub const DWARF_FRAME_POINTER: u16 = 6;
 pub const DWARF_STACK_POINTER: u16 = 7;
 
@@ -26,17 +27,6 @@ pub fn rough_ticks_per_microsecond() -> u64 {
     2500
 }
 
-// `thread_local!` in a shared library costs a call to `__tls_get_addr`; the initial-exec model costs two loads.
-global_asm!(
-    ".pushsection .tbss,\"awT\",@nobits",
-    ".balign 8",
-    ".globl mpinvtx_thread_words",
-    ".hidden mpinvtx_thread_words",
-    "mpinvtx_thread_words: .zero {bytes}",
-    ".popsection",
-    bytes = const super::THREAD_WORDS * 8,
-);
-
 /// This thread's words, zero at first.
 #[inline(always)]
 pub fn thread_words() -> *mut [usize; super::THREAD_WORDS] {
@@ -51,6 +41,12 @@ pub fn thread_words() -> *mut [usize; super::THREAD_WORDS] {
         );
     }
     words
+}
+
+/// The address in a saved return address.
+#[inline(always)]
+pub fn without_signature(saved: usize) -> usize {
+    saved
 }
 
 /// While it lives, floating-point traps are off; when it goes, the program's traps and flags are back.

@@ -1,8 +1,4 @@
-//! The code that an import slot is pointed at.
-//!
-//! Thunk `i` loads detour `i` into r11, which the convention leaves free at a call, and jumps to the
-//! detour's entry. Both entries lay the register arguments below a frame record, so that they form one
-//! array with the stack arguments, and call `handler(&data, arguments)`.
+//! The code that an import slot is pointed at. It keeps the detour in r11, which the convention leaves free at a call.
 
 use std::arch::global_asm;
 
@@ -12,21 +8,8 @@ use crate::loader::detour::DETOURS;
 pub const REGISTER_ARGS: usize = 6;
 
 global_asm!(
+    include_str!("../functions.s"),
     r#"
-    .macro mpinvtx_function name
-        .balign 16
-        .globl \name
-        .hidden \name
-        .type \name, @function
-    \name:
-        .cfi_startproc
-    .endm
-
-    .macro mpinvtx_end name
-        .cfi_endproc
-        .size \name, . - \name
-    .endm
-
     .macro mpinvtx_spill_arguments
         push rbp
         .cfi_def_cfa_offset 16
@@ -97,14 +80,3 @@ global_asm!(
     bytes = const THUNK_BYTES,
     detours = sym DETOURS,
 );
-
-unsafe extern "C" {
-    /// Calls the handler, and returns what it returns.
-    #[link_name = "mpinvtx_around"]
-    pub fn around_entry();
-    /// Calls the handler, then jumps to the address that it returns, with the caller's registers and stack.
-    #[link_name = "mpinvtx_before"]
-    pub fn before_entry();
-    #[link_name = "mpinvtx_thunks"]
-    pub fn thunks();
-}

@@ -8,7 +8,7 @@ use gimli::{
     UnwindExpression, UnwindSection,
 };
 
-use crate::arch::{DWARF_FRAME_POINTER, DWARF_STACK_POINTER};
+use crate::arch::{DWARF_FRAME_POINTER, DWARF_STACK_POINTER, DWARF_VENDOR, without_signature};
 use crate::sources::functions::behind_return_stub;
 
 /// No frame is this large, so a step that seems to be has gone wrong.
@@ -64,8 +64,9 @@ impl Step {
     pub unsafe fn new(return_address: usize, entry: usize, segment: Range<usize>) -> Option<Self> {
         // SAFETY: by the terms above.
         let bytes = unsafe { std::slice::from_raw_parts(segment.start as *const u8, segment.len()) };
-        let (table, bases) =
-            (EhFrame::new(bytes, NativeEndian), BaseAddresses::default().set_eh_frame(segment.start as u64));
+        let mut table = EhFrame::new(bytes, NativeEndian);
+        table.set_vendor(DWARF_VENDOR);
+        let bases = BaseAddresses::default().set_eh_frame(segment.start as u64);
         let entry =
             table.fde_from_offset(&bases, EhFrameOffset(entry - segment.start), EhFrame::cie_from_offset).ok()?;
         let mut context = Box::new(UnwindContext::new());
@@ -122,7 +123,7 @@ impl Step {
             Saved::FromTop(offset) => load(add(top, offset))?,
             Saved::FromFramePointer(offset) => load(add(at.frame_pointer, offset))?,
         };
-        let on_stack = load(add(top, self.return_address_from_top))?;
+        let on_stack = without_signature(load(add(top, self.return_address_from_top))?);
         let return_address = behind_return_stub(on_stack).unwrap_or(on_stack);
         Some(Registers { return_address, stack_pointer: top, frame_pointer })
     }
