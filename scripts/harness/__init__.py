@@ -1,6 +1,6 @@
 """Builds and launches MPI programs, with or without the library and nsys. See docs/testing.md."""
 
-from harness.build import build, mpi_library, python
+from harness.build import LINK_MARKERS, build, build_with_markers, mpi_library, python
 from harness.launch import LIBRARY, Job, one_rank_each, run
 from harness.mpis import MPIS, Mpi
 from harness.nsys import profile
@@ -9,6 +9,7 @@ from harness.tools import ROOT, MissingToolError, tool
 
 __all__ = [
     "LIBRARY",
+    "LINK_MARKERS",
     "MPIS",
     "ROOT",
     "Event",
@@ -17,6 +18,7 @@ __all__ = [
     "Mpi",
     "Report",
     "build",
+    "build_with_markers",
     "mpi_library",
     "one_rank_each",
     "profile",

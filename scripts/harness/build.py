@@ -7,12 +7,14 @@ import os
 import re
 from pathlib import Path
 
-from harness.launch import run
+from harness.launch import LIBRARY, run
 from harness.mpis import Mpi
 from harness.tools import ROOT, tool
 
 PROGRAMS = ROOT / "tests/programs"
 CACHE = ROOT / "target/programs"
+C_API = ROOT / "c-api"
+LINK_MARKERS = [f"-L{LIBRARY.parent}", f"-Wl,-rpath,{LIBRARY.parent}", "-lmpinvtx"]
 COMPILERS = {".c": "gcc", ".cpp": "g++", ".f90": "gfortran"}
 
 
@@ -39,6 +41,14 @@ def build(
         run(*command, "-o", partial, env=mpi.environment if mpi else {}, preload=[], timeout=300)
         partial.rename(output)
     return output
+
+
+def build_with_markers(source: str | Path, *flags: str | Path, mpi: Mpi | None = None) -> Path:
+    """Like `build`, with the marker header or module, and linked with the library."""
+    if Path(source).suffix.lower() == ".f90":
+        # A module must come before its users.
+        return build(C_API / "mpinvtx.f90", PROGRAMS / source, *flags, *LINK_MARKERS, mpi=mpi)
+    return build(source, f"-I{C_API}", *flags, *LINK_MARKERS, mpi=mpi)
 
 
 def mpi_library(mpi: Mpi) -> Path:

@@ -1,7 +1,10 @@
 //! Where events go. A sink knows no MPI handle.
 
+mod itt;
 pub(crate) mod nvtx;
+mod range_ids;
 pub mod recorder;
+mod roctx;
 
 pub(crate) use nvtx::capture::trigger as capture_trigger;
 
@@ -10,7 +13,7 @@ use crate::process::Identity;
 
 /// Looks for tools, without touching them, and tells whether any sink is wanted.
 pub(crate) fn start() -> bool {
-    nvtx::is_attached() | recorder::start()
+    nvtx::is_attached() | itt::is_attached() | roctx::is_attached() | recorder::start()
 }
 
 /// The rank is known. Threads may have had events already.
@@ -33,6 +36,7 @@ pub(crate) fn flushed(reason: Flush) {
 /// What the sinks have made of a name, filled at its first use.
 #[derive(Default)]
 pub struct Handles {
+    itt: itt::Handle,
     nvtx: nvtx::Handle,
     nvtx_counter: std::sync::OnceLock<usize>,
     recorder: recorder::Handle,
@@ -54,6 +58,12 @@ macro_rules! sink_methods {
                     sink.$method($($argument),*);
                 }
                 if let Some(sink) = &mut self.recorder {
+                    sink.$method($($argument),*);
+                }
+                if let Some(sink) = &mut self.itt {
+                    sink.$method($($argument),*);
+                }
+                if let Some(sink) = &mut self.roctx {
                     sink.$method($($argument),*);
                 }
             })*
@@ -93,11 +103,18 @@ sink_methods! {
 pub struct Sinks {
     nvtx: Option<nvtx::Row>,
     recorder: Option<recorder::Row>,
+    itt: Option<itt::Tasks>,
+    roctx: Option<&'static roctx::Roctx>,
 }
 
 impl Sinks {
     /// `index` is 0 for the main thread, and counts the others in order of their first event.
     pub(crate) fn new(index: u32, tid: u32) -> Self {
-        Self { nvtx: nvtx::Row::new(index, tid), recorder: recorder::Row::new() }
+        Self {
+            nvtx: nvtx::Row::new(index, tid),
+            recorder: recorder::Row::new(),
+            itt: itt::Tasks::new(),
+            roctx: roctx::Roctx::get(),
+        }
     }
 }

@@ -1,21 +1,15 @@
 //! Events that are no nested ranges: marks, counters and overlapping ranges. All go to the tool directly.
 
 use std::sync::atomic::Ordering;
-use std::sync::{Mutex, MutexGuard, PoisonError};
-
-use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use super::abi;
 use super::injection::callback;
 use super::tool::{Tool, address, call};
 use crate::arch::QuietFloats;
 use crate::event::{Name, Range};
+use crate::sinks::range_ids::RangeIds;
 
-/// The tool's id for each of ours.
-fn started() -> MutexGuard<'static, FxHashMap<u64, usize>> {
-    static STARTED: Mutex<FxHashMap<u64, usize>> = Mutex::new(FxHashMap::with_hasher(FxBuildHasher));
-    STARTED.lock().unwrap_or_else(PoisonError::into_inner)
-}
+static STARTED: RangeIds = RangeIds::new();
 
 impl Tool {
     pub fn mark(&self, name: &Name, number: Option<i64>) {
@@ -25,12 +19,11 @@ impl Tool {
     pub fn start(&self, id: u64, range: &Range) {
         let attributes = self.attributes(range.name, range.number);
         let theirs = call(callback(abi::DOMAIN_RANGE_START), [self.domain, address(&attributes), 0]);
-        started().insert(id, theirs);
+        STARTED.insert(id, theirs);
     }
 
     pub fn end(&self, id: u64) {
-        let theirs = started().remove(&id);
-        if let Some(theirs) = theirs {
+        if let Some(theirs) = STARTED.remove(id) {
             call(callback(abi::DOMAIN_RANGE_END), [self.domain, theirs, 0]);
         }
     }
