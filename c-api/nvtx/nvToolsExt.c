@@ -1,0 +1,46 @@
+/* libnvToolsExt with no CUDA: NVTX's core functions, each handed to libmpinvtx.so.
+ *
+ * Those that do something take at most two words and give at most one, so one signature serves them all. */
+#include <stdint.h>
+
+typedef uintptr_t call(uintptr_t, uintptr_t);
+
+/* By NVTX's numbers for a module and a function. Null where the library has nothing to do. */
+call *mpinvtx_nvtx_function(uint32_t module, uint32_t id);
+
+#define FORWARD(name, module, id)                          \
+  uintptr_t nvtx##name(uintptr_t first, uintptr_t second) { \
+    call *function = mpinvtx_nvtx_function(module, id);    \
+    return function ? function(first, second) : 0;         \
+  }
+
+FORWARD(MarkEx, 1, 1)
+FORWARD(MarkA, 1, 2)
+FORWARD(MarkW, 1, 3)
+FORWARD(RangeStartEx, 1, 4)
+FORWARD(RangeStartA, 1, 5)
+FORWARD(RangeStartW, 1, 6)
+FORWARD(RangeEnd, 1, 7)
+FORWARD(RangePushEx, 1, 8)
+FORWARD(RangePushA, 1, 9)
+FORWARD(RangePushW, 1, 10)
+FORWARD(RangePop, 1, 11)
+FORWARD(NameCategoryA, 1, 12)
+FORWARD(NameCategoryW, 1, 13)
+FORWARD(NameOsThreadA, 1, 14)
+FORWARD(NameOsThreadW, 1, 15)
+FORWARD(DomainMarkEx, 5, 1)
+FORWARD(DomainRangeStartEx, 5, 2)
+FORWARD(DomainRangeEnd, 5, 3)
+FORWARD(DomainRangePushEx, 5, 4)
+FORWARD(DomainRangePop, 5, 5)
+FORWARD(DomainResourceCreate, 5, 6)
+FORWARD(DomainResourceDestroy, 5, 7)
+FORWARD(DomainNameCategoryA, 5, 8)
+FORWARD(DomainNameCategoryW, 5, 9)
+FORWARD(DomainRegisterStringA, 5, 10)
+FORWARD(DomainRegisterStringW, 5, 11)
+FORWARD(DomainCreateA, 5, 12)
+FORWARD(DomainCreateW, 5, 13)
+FORWARD(DomainDestroy, 5, 14)
+FORWARD(Initialize, 5, 15)
