@@ -3,8 +3,9 @@ TOOLS ?= .tools
 export TOOLS
 export PYTHONPATH := $(CURDIR)/scripts
 BIN := $(TOOLS)/python/bin
+PREFIX ?= /usr/local
 
-.PHONY: bench build demo test lint tools
+.PHONY: bench build demo install test lint tools wheel
 .NOTPARALLEL:
 
 build:
@@ -14,6 +15,14 @@ build:
 
 demo: build
 	@python3 scripts/demo.py
+
+# BUILT names a folder that already holds the library and the command.
+install: $(if $(BUILT),,build)
+	@packaging/install.sh "$(or $(BUILT),$(or $(CARGO_TARGET_DIR),target)/release)" "$(DESTDIR)$(PREFIX:~/%=$(HOME)/%)"
+
+wheel:
+	@python3 scripts/install.py hatchling old-glibc
+	@python3 scripts/build_wheel.py
 
 tools:
 	@python3 scripts/install.py
@@ -33,4 +42,4 @@ lint:
 	$(BIN)/ruff format --check
 	$(BIN)/ruff check
 	$(BIN)/mypy
-	$(BIN)/shellcheck .ci/run $(wildcard scripts/*.sh benches/*.sh tests/*.sh)
+	$(BIN)/shellcheck .ci/run $(wildcard scripts/*.sh packaging/*.sh benches/*.sh tests/*.sh)

@@ -2,6 +2,7 @@
 
 mod diff;
 mod doctor;
+mod env;
 mod functions;
 mod rank;
 mod report;
@@ -24,6 +25,8 @@ pub enum Command {
     Functions(functions::Arguments),
     /// Say what this machine has, and why a program would give nothing
     Doctor(doctor::Arguments),
+    /// Print the lines with which a shell finds this installation: eval "$(mpinvtx env)"
+    Env(env::Arguments),
     #[command(hide = true)]
     Rank(rank::Arguments),
 }
@@ -32,6 +35,7 @@ impl Command {
     pub fn execute(self) -> anyhow::Result<ExitCode> {
         match self {
             Self::Run(arguments) => run::execute(arguments),
+            Self::Env(arguments) => env::execute(arguments),
             Self::Doctor(arguments) => doctor::execute(arguments),
             Self::Diff(arguments) => diff::execute(arguments),
             Self::Report(arguments) => report::execute(arguments),

@@ -1,0 +1,24 @@
+"""Builds the wheel in target/wheel, against glibc 2.17 so that it runs on old clusters."""
+
+import os
+import platform
+import subprocess
+import sys
+
+from harness import ROOT, MissingToolError, tool
+
+
+def main() -> None:
+    compiler = str(tool("old-glibc"))
+    linker = f"CARGO_TARGET_{platform.machine().upper()}_UNKNOWN_LINUX_GNU_LINKER"
+    output = ROOT / "target/wheel"
+    variables = {"CC": compiler, linker: compiler, "CARGO_TARGET_DIR": str(output / "build")}
+    command = [str(tool("hatchling")), "wheel", "--no-build-isolation", "-w", str(output), str(ROOT)]
+    sys.exit(subprocess.call(command, env=os.environ | variables))
+
+
+if __name__ == "__main__":
+    try:
+        main()
+    except MissingToolError as error:
+        sys.exit(str(error))
