@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from harness import LIBRARY, ROOT, Mpi, build, python, tool
+from harness import LIBRARY, ROOT, Mpi, build, build_with_markers, python, tool
 from harness.nsys import profiler
 
 Command = Callable[[Mpi], Sequence["str | Path"]]
@@ -53,11 +53,29 @@ def clock_floor(mpi: Mpi) -> list[str]:
     return ["env", f"LD_PRELOAD={shim}"]
 
 
+def marked(source: str, *flags: str | Path) -> Command:
+    def command(mpi: Mpi) -> list[Path]:
+        headers = [f"-I{ROOT}/c-api", f"-I{tool('nsys').parent}/nvtx/include"]
+        return [build_with_markers(BENCHES / source, *flags, *headers, "-O2", "-fopenmp", "-ldl")]
+
+    return command
+
+
+def marking(title: str, markers: str, trace: str | None = None, peer: str | None = None) -> Mode:
+    """For programs that are linked with the library, and choose their markers by a variable."""
+    wrapper = nsys(trace) if trace else Mode.wrapper
+    return Mode(title, preload=[], env={"MARKERS": markers}, wrapper=wrapper, peer=peer)
+
+
 MODES = {
     "plain": Mode("Plain call", preload=[]),
     "idle": Mode("mpinvtx, no tool"),
     "nsys-mpi": Mode("nsys `--trace=mpi`", preload=[], wrapper=nsys("mpi")),
     "nvtx": Mode("mpinvtx, nsys `--trace=nvtx`", wrapper=nsys("nvtx"), peer="nsys-mpi"),
+    "no-markers": marking("Empty loop", "none"),
+    "markers-idle": marking("mpinvtx, no tool", "mpinvtx"),
+    "nvtx-own": marking("NVTX, nsys", "nvtx", "nvtx"),
+    "markers-nvtx": marking("mpinvtx, nsys", "mpinvtx", "nvtx", peer="nvtx-own"),
     "floor": Mode("Two clock reads", preload=[], wrapper=clock_floor),
     "eztrace": Mode("EZTrace", preload=[], wrapper=lambda mpi: [tool("eztrace"), "-t", mpi.family]),
     "profile": Mode("mpinvtx profile", env={"MPINVTX_RECORD": "profile"}),
@@ -73,11 +91,19 @@ MPI_PROGRAMS: dict[str, Command] = {
     "mpi4py": lambda mpi: [*python(mpi), BENCHES / "calls.py"],
 }
 
+MARKER_MODES = ["no-markers", "markers-idle", "nvtx-own", "markers-nvtx"]
+MARKER_PROGRAMS = {
+    "c": marked("markers.c"),
+    "fortran": marked("markers.f90", BENCHES / "markers.c", "-DFORTRAN"),
+}
+
 CASES = {
     "allreduce": Case(MPI_PROGRAMS, MPI_MODES),
     "halo": Case(MPI_PROGRAMS, MPI_MODES),
     "polling": Case(MPI_PROGRAMS, MPI_MODES),
     "pingpong": Case(MPI_PROGRAMS, MPI_MODES, ranks=2),
+    "literal": Case(MARKER_PROGRAMS, MARKER_MODES),
+    "registered": Case(MARKER_PROGRAMS, MARKER_MODES),
 }
 
 RECORDER_MODES = ["plain", "floor", "eztrace", "profile", "trace"]
