@@ -37,7 +37,7 @@ install -D -m 644 "$project/packaging/modulefile" "$prefix/share/modulefiles/mpi
 
 # The soname and the symbol version are those of NVIDIA's library, so programs that were linked with it run too.
 # shellcheck disable=SC2016 # $ORIGIN is for the dynamic linker.
-${CC:-cc} -O2 -shared -fPIC "$api/nvtx/nvToolsExt.c" -o libnvToolsExt.so.1 -L"$build" -lmpinvtx \
+${CC:-cc} -O2 -shared -fPIC "$api/nvtx/nvToolsExt.c" -o libnvToolsExt.so.1 -L"$build" -lmpinvtx -ldl \
   -Wl,-soname,libnvToolsExt.so.1,--default-symver,-rpath,'$ORIGIN/../..'
 put 755 "$stand_ins" libnvToolsExt.so.1
 ln -sf libnvToolsExt.so.1 "$stand_ins/libnvToolsExt.so"

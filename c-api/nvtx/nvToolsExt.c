@@ -1,7 +1,11 @@
 /* libnvToolsExt with no CUDA: NVTX's core functions, each handed to libmpinvtx.so.
  *
  * Those that do something take at most two words and give at most one, so one signature serves them all. */
+#define _GNU_SOURCE
+#include <dlfcn.h>
 #include <stdint.h>
+
+#include "../mpinvtx.h"
 
 typedef uintptr_t call(uintptr_t, uintptr_t);
 
@@ -44,3 +48,14 @@ FORWARD(DomainCreateA, 5, 12)
 FORWARD(DomainCreateW, 5, 13)
 FORWARD(DomainDestroy, 5, 14)
 FORWARD(Initialize, 5, 15)
+
+/* ABINIT binds these two beside NVTX's. Where there is a CUDA runtime, they remain its own. */
+static int cuda_or(const char *name, void ours(void)) {
+  int (*theirs)(void) = (int (*)(void))dlsym(RTLD_NEXT, name);
+  if (theirs) return theirs();
+  ours();
+  return 0;
+}
+
+int cudaProfilerStart(void) { return cuda_or("cudaProfilerStart", mpinvtx_resume); }
+int cudaProfilerStop(void) { return cuda_or("cudaProfilerStop", mpinvtx_pause); }

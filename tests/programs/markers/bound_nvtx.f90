@@ -21,11 +21,18 @@ program bound_nvtx
     end subroutine
     subroutine pop() bind(c, name="nvtxRangePop")
     end subroutine
+    subroutine start_profiler() bind(c, name="cudaProfilerStart")
+    end subroutine
+    subroutine stop_profiler() bind(c, name="cudaProfilerStop")
+    end subroutine
   end interface
   character(kind=c_char, len=256), target :: buffer
   type(attributes) :: event
 
   call MPI_Init()
+  call stop_profiler()
+  call MPI_Barrier(MPI_COMM_WORLD)
+  call start_profiler()
   buffer = "SCF"//c_null_char
   call push_plain(buffer)
   buffer = "FOURWF"//c_null_char
