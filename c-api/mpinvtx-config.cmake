@@ -23,6 +23,8 @@ if(NOT TARGET mpinvtx::mpinvtx)
   add_library(mpinvtx::mpinvtx SHARED IMPORTED)
   set_target_properties(mpinvtx::mpinvtx PROPERTIES
     IMPORTED_LOCATION "${_mpinvtx_prefix}/lib/libmpinvtx.so"
+    # Kept even where the program calls no marker, as linking alone gives the MPI ranges.
+    INTERFACE_LINK_OPTIONS "LINKER:--push-state,--no-as-needed,${_mpinvtx_prefix}/lib/libmpinvtx.so,--pop-state"
     # Hidden from Fortran, which must not find a module file of another compiler there.
     INTERFACE_INCLUDE_DIRECTORIES "$<$<NOT:$<COMPILE_LANGUAGE:Fortran>>:${_mpinvtx_prefix}/include>")
 

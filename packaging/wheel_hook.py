@@ -30,7 +30,9 @@ class TreeHook(BuildHookInterface):  # type: ignore[misc]
         subprocess.run(["strip", "--strip-debug", *binaries], check=True)
         build_data["pure_python"] = False
         build_data["tag"] = f"py3-none-manylinux_2_{glibc_minor(binaries)}_{platform.machine()}"
-        build_data["shared_data"] = {str(tree): "opt/mpinvtx"}
+        # One by one, since hatchling would filter what it finds in a folder.
+        files = [path for path in tree.rglob("*") if path.is_file()]
+        build_data["shared_data"] = {str(f): f"opt/mpinvtx/{f.relative_to(tree)}" for f in files}
 
     def finalize(self, version: str, build_data: dict[str, Any], artifact_path: str) -> None:
         self.scratch.cleanup()

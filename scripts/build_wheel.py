@@ -13,7 +13,14 @@ def main() -> None:
     linker = f"CARGO_TARGET_{platform.machine().upper()}_UNKNOWN_LINUX_GNU_LINKER"
     output = ROOT / "target/wheel"
     variables = {"CC": compiler, linker: compiler, "CARGO_TARGET_DIR": str(output / "build")}
-    command = [str(tool("hatchling")), "wheel", "--no-build-isolation", "-w", str(output), str(ROOT)]
+    command = [
+        str(tool("hatchling")),
+        "wheel",
+        "--no-build-isolation",
+        "-w",
+        str(output),
+        str(ROOT),
+    ]
     sys.exit(subprocess.call(command, env=os.environ | variables))
 
 

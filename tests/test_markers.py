@@ -19,14 +19,15 @@ def number(event):
 
 
 def counters(report):
-    query = """SELECT name, data FROM GENERIC_EVENTS"""
+    query = """SELECT value, doubleVal FROM GENERIC_EVENTS
+        JOIN GENERIC_EVENT_DATA USING (genericEventId) JOIN GENERIC_EVENT_TYPES USING (typeId)
+        JOIN StringIds ON id = nameId ORDER BY timestamp"""
     with closing(sqlite3.connect(report.databases[0])) as database:
         return database.execute(query).fetchall()
 
 
 def fortran(compiler, folder, *arguments):
     flags = ["-std=f2008", *STRICT[:2], "-Werror"] if compiler == "gfortran" else ["-pedantic"]
-    # flang takes any OpenMP runtime; the code here asks it for nothing that gfortran's lacks.
     run(tool(compiler), *flags, *arguments, "-o", "program", folder=folder, preload=[])
     return folder / "program"
 
@@ -54,9 +55,7 @@ def check_every_kind(report):
     assert report.job.messages == []
 
 
-@pytest.mark.parametrize(
-    ("nsys", "preload"), [("nsys", []), ("nsys", [LIBRARY]), ("nsys2024", [])], ids=str
-)
+@pytest.mark.parametrize(("nsys", "preload"), [("nsys", []), ("nsys", [LIBRARY]), ("nsys2024", [])])
 def test_every_kind_of_event_from_c(nsys, preload):
     program = build_with_markers("markers/every_kind.c", "-std=c99", *STRICT)
     report = profile(program, nsys=nsys, preload=preload)

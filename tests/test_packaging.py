@@ -5,7 +5,7 @@ import shutil
 import zipfile
 
 import pytest
-from harness import LIBRARY, ROOT, build, profile, run, tool
+from harness import LIBRARY, ROOT, build, one_rank_each, profile, run, tool
 
 EXAMPLES = ROOT / "examples/markers"
 PROGRAMS = ROOT / "tests/programs/markers"
@@ -28,8 +28,7 @@ def tree(tmp_path_factory):
 
 def check_examples(programs, mpi):
     """One job, with a rank for each language."""
-    ranks = [word for program in programs for word in (":", "-n", "1", program)][3:]
-    report = profile(*ranks, mpi=mpi, preload=[])
+    report = profile(*one_rank_each([program] for program in programs), mpi=mpi, preload=[])
     for rank in range(len(programs)):
         (scf,), steps = report.named("scf", rank), report.named("step", rank)
         assert [step.payload for step in steps] == [{"value": 1}, {"value": 2}, {"value": 3}]
@@ -56,9 +55,12 @@ def test_the_examples_build_through_cmake(tree, one_mpi, tmp_path):
     options = [f"-DMPI_{key}_COMPILER={one_mpi.command(name)}" for key, name in wrappers.items()]
     options += [f"-DCMAKE_PREFIX_PATH={tree}", "-DCMAKE_Fortran_COMPILER=gfortran"]
     keywords = {"env": one_mpi.environment, "preload": []}
-    run(tool("cmake"), "-S", EXAMPLES, "-B", tmp_path, *options, **keywords)
+    run(tool("cmake"), "-S", PROGRAMS, "-B", tmp_path, *options, **keywords)
     run(tool("cmake"), "--build", tmp_path, **keywords)
-    check_examples([tmp_path / f"steps_{language}" for language in ["c", "cpp", "f90"]], one_mpi)
+    check_examples([tmp_path / f"examples/steps_{name}" for name in ["c", "cpp", "f90"]], one_mpi)
+    assert "[libmpinvtx.so]" in run("readelf", "-d", tmp_path / "no_markers").stdout
+    for program in ["nvtx_module", "nvtx_library"]:
+        assert "/moved/lib/" in run("ldd", tmp_path / program, preload=[]).stdout
 
 
 def test_pkg_config_keeps_the_library_in_a_program_with_no_markers(tree, one_mpi):
@@ -88,6 +90,13 @@ def test_a_code_that_binds_nvtx_itself_links_with_no_cuda(tree, one_mpi):
     assert scf.contains(fourwf)
     assert fourwf.contains(barrier)
     assert (fourwf.color, fourwf.payload) == (0xFFFF8000, {})
+
+
+def test_the_stand_in_leaves_a_cuda_runtime_its_calls(tree, one_mpi):
+    cuda = build(PROGRAMS / "cudart.c", name="libcudart.so")
+    flags = [*nvtools(tree), "-Wl,--no-as-needed", cuda]
+    job = run(build(PROGRAMS / "bound_nvtx.f90", *flags, mpi=one_mpi), mpi=one_mpi, preload=[])
+    assert job.stdout == "CUDA stops\nCUDA starts\n"
 
 
 def test_the_stand_in_takes_the_calls_that_nvidia_declares(tree):
@@ -123,7 +132,8 @@ def test_the_modulefile_sets_what_env_sets(tree):
 def repository(tmp_path_factory):
     """A repository of the working tree as it stands."""
     folder = tmp_path_factory.mktemp("repository")
-    script = """git ls-files -coz --exclude-standard | tar c --null --ignore-failed-read -T - | tar xC "$1"
+    script = """git ls-files -coz --exclude-standard |
+        tar c --null --ignore-failed-read -T - | tar xC "$1"
         cd "$1"; git init -q; git add .; git -c user.name=test -c user.email=test commit -qm test"""
     shell(script, folder, folder=ROOT)
     return folder
@@ -141,7 +151,7 @@ def test_pip_installs_a_tree_that_runs_the_main_job(source, repository, one_mpi,
         assert any(name.endswith("/mpinvtx.mod") for name in zipfile.ZipFile(package).namelist())
     run(*pip, "install", *offline, "--prefix", tmp_path / "home", package, env=BUILT, preload=[])
 
-    script = 'eval "$("$1" env)"; shift; LD_PRELOAD=libmpinvtx.so "$@"'
+    script = 'variables=$("$1" env); eval "$variables"; shift; LD_PRELOAD=libmpinvtx.so "$@"'
     around = ["sh", "-ec", script, "sh", tmp_path / "home/bin/mpinvtx"]
     program = build("sums.c", mpi=one_mpi)
     report = profile(program, mpi=one_mpi, ranks=2, inside=True, around=around, preload=[])

@@ -134,7 +134,7 @@ TOOLS: dict[str, Tool] = {
     "g++": Debian("g++", "g++"),
     "gfortran": Debian("gfortran", "gfortran"),
     "clang": Debian("clang libclang-dev", "clang"),
-    "flang": Debian("flang-19", "flang-new-19"),
+    "flang": Debian("flang-19 libomp-19-dev", "flang-new-19"),
     "cmake": Debian("cmake", "cmake"),
     "pkg-config": Debian("pkg-config", "pkg-config"),
     "modules": Debian("environment-modules", "/usr/share/modules/init/sh"),
