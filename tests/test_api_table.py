@@ -20,7 +20,8 @@ def standard():
     """The arity of each function of the C interface."""
     pympistandard.use_api_version(1)
     in_c = [procedure.express.iso_c for procedure in pympistandard.all_iso_c_procedures()]
-    return {function.name: len(function.parameters) for function in in_c}
+    # The `...` of MPI_Pcontrol counts as a parameter there.
+    return {function.name: len(function.parameters) for function in in_c} | {"MPI_Pcontrol": 1}
 
 
 def test_it_has_every_function_of_the_standard(arities, standard):

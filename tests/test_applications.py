@@ -68,7 +68,8 @@ def test_times_agree_with_those_of_nsys(one_mpi):
 def test_intel_mpi_benchmarks():
     mpi = MPIS["intelmpi"]
     command = [mpi.command("IMB-MPI1"), "-iter", "5", "-msglog", "3:4"]
-    report = profile(*command, mpi=mpi, ranks=2, trace="mpi,nvtx")
+    env = {"MPINVTX_INCLUDE": "default,MPI_Reduce_local"}  # nsys traces this local call too.
+    report = profile(*command, mpi=mpi, ranks=2, trace="mpi,nvtx", env=env)
     assert len(report.nsys_counts()) > 15
     assert_same_counts_as_nsys(report)
 

@@ -12,10 +12,16 @@ def ended(mpi, *arguments, **options):
 
 
 @pytest.mark.parametrize(
-    "ending", ["return", "exit", "fork", "exec", "return from-thread", "exit from-thread"]
+    "ending", ["return", "exit", "fork", "return from-thread", "exit from-thread"]
 )
 def test_every_call_is_there_once(one_mpi, ending):
     assert ended(one_mpi, *ending.split()).counts()["MPI_Barrier"] == CALLS
+
+
+def test_exec_goes_ahead(one_mpi):
+    """nsys drops all events from before an exec, its own too."""
+    job = ended(one_mpi, "exec").job
+    assert (job.status, job.lines, job.messages) == (0, ["replaced"], [])
 
 
 def test_calls_from_an_exit_handler(one_mpi):

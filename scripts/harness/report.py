@@ -18,7 +18,7 @@ CATEGORY, MARK, THREAD_NAME, PUSH_POP, START_END, DOMAIN = 33, 34, 39, 59, 60, 7
 MPI_TABLES = ["MPI_P2P_EVENTS", "MPI_COLLECTIVES_EVENTS", "MPI_START_WAIT_EVENTS"]
 MPI_TABLES += ["MPI_OTHER_EVENTS", "MPI_RMA_EVENTS"]
 # A batch carries a range's own attributes as payload fields.
-BATCH_FIELDS = {"begin", "end", "name", "color", "category"}
+BATCH_FIELDS = {"begin", "end", "name", "colour", "category"}
 SCALAR_PAYLOADS = ["uint64Value", "int64Value", "uint32Value", "int32Value", "doubleValue"]
 
 

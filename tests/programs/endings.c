@@ -62,5 +62,5 @@ int main(int argc, char **argv) {
   if (is("fork")) fork_child(0), fork_child(1);
   if (is("atexit")) return atexit(run_and_finalize);
   MPI_Finalize();
-  if (is("exec")) execlp("true", "true", NULL);
+  if (is("exec")) execlp("echo", "echo", "replaced", NULL);
 }

@@ -45,14 +45,14 @@ static void wildcards(void) {
 
 static void exchanges(void) {
   expect(MPI_Sendrecv(out, 10 + rank, MPI_INT, next, 1, in, 1000, MPI_INT, previous, 1, world, MPI_STATUS_IGNORE),
-         "bytes=%d tag=1 comm=world", 4 * (10 + (rank > previous ? rank : previous)));
+         "bytes=%d peer=%d tag=1 comm=world", 4 * (10 + (rank > previous ? rank : previous)), previous);
   expect(MPI_Sendrecv_replace(in, 3, MPI_DOUBLE, next, 2, previous, 2, world, MPI_STATUS_IGNORE), "bytes=24 tag=2");
   expect(MPI_Sendrecv(out, 2, MPI_INT, 0, 3, in, 9, MPI_INT, 0, 3, MPI_COMM_SELF, MPI_STATUS_IGNORE),
          "bytes=8 peer=%d tag=3 comm=self", rank);
 #if MPI_VERSION >= 4
   MPI_Request request;
-  expect(MPI_Isendrecv(out, 6, MPI_INT, next, 4, in, 6, MPI_INT, previous, 4, world, &request), "bytes=24 peer=%d", next);
-  expect(MPI_Wait(&request, MPI_STATUS_IGNORE), "bytes=24");
+  expect(MPI_Isendrecv(out, 6, MPI_INT, next, 4, in, 6, MPI_INT, previous, 4, world, &request), "bytes=24 tag=4");
+  expect(MPI_Wait(&request, MPI_STATUS_IGNORE), "bytes=24 peer=%d", previous);
   expect(MPI_Isend_c(out, 7, MPI_INT, next, 5, world, &request), "bytes=28 peer=%d tag=5", next);
   expect(MPI_Recv_c(in, 1000, MPI_INT, previous, 5, world, MPI_STATUS_IGNORE), "bytes=28 peer=%d tag=5", previous);
   expect(MPI_Wait(&request, MPI_STATUS_IGNORE));
