@@ -171,13 +171,13 @@ impl Abi {
         }
     }
 
-    /// Whether this is a handle that the MPI hands out for all operations that are over at once.
     #[inline(always)]
-    pub fn is_finished_request(&self, request: Handle) -> bool {
+    pub fn is_built_in_request(&self, request: Handle) -> bool {
         match self.family {
             Family::OpenMpi => request == self.finished_request,
-            // The top two bits of an MPICH handle are 01 if it is built in. Its standard ABI only widens them.
-            Family::Mpich | Family::Standard => request >> 26 == 0b01_1011,
+            // The top two bits of an MPICH handle are 01 if it is built in.
+            Family::Mpich => request >> 26 == 0b01_1011,
+            Family::Standard => false,
         }
     }
 

@@ -320,7 +320,7 @@ impl Call<'_> {
         // SAFETY: the caller's promise.
         let request = unsafe { self.handle_behind(self.function.arity - 1) };
         let persistent = self.function.mode == Mode::Persistent;
-        if self.library.abi.is_finished_request(request) {
+        if self.library.is_finished_request(request) {
             return self.emit(&record);
         }
         let communicator = wildcard.map(share);

@@ -3,7 +3,7 @@
 //! We ask only about handles that the MPI has just accepted. A question about any other would run the
 //! program's error handler.
 
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::sync::{Mutex, PoisonError};
 
 use super::abi::{Abi, Family, Handle, SUCCESS, Status, UNDEFINED};
@@ -28,7 +28,7 @@ queries! {
         Comm_rank Comm_size Comm_test_inter Comm_remote_size Comm_group Comm_remote_group
         Group_rank Group_size Group_translate_ranks Group_free
         Topo_test Cartdim_get Cart_shift Graph_neighbors_count Dist_graph_neighbors_count Dist_graph_neighbors;
-    optional: Group_from_session_pset Comm_get_parent Get_library_version
+    optional: Isend Wait Group_from_session_pset Comm_get_parent Get_library_version
 }
 
 pub struct Library {
@@ -36,6 +36,8 @@ pub struct Library {
     functions: Vec<usize>,
     /// False once it is known that threads take turns to call MPI.
     pub threaded: AtomicBool,
+    /// The one request that the MPI gives to all sends that are over at once, or 0.
+    finished_send: AtomicUsize,
     pub sessions: Mutex<Vec<Handle>>,
     pub datatypes: Datatypes,
     pub communicators: Communicators,
@@ -57,6 +59,7 @@ impl Library {
             abi: Abi::of(object, loaded)?,
             functions: QUERIES.iter().map(find).collect::<Option<_>>()?,
             threaded: AtomicBool::new(true),
+            finished_send: AtomicUsize::new(0),
             sessions: Mutex::default(),
             datatypes: Datatypes::default(),
             communicators: Communicators::default(),
@@ -163,6 +166,31 @@ impl Library {
         let level =
             (!has_sessions && self.has_world()).then(|| unsafe { self.answer::<i32>(Query::Query_thread, &[]) });
         self.threaded.store(level.flatten().is_none_or(|level| level >= self.abi.thread_multiple), Ordering::Relaxed);
+        if self.abi.family != Family::OpenMpi && self.has_world() {
+            self.learn_finished_send();
+        }
+    }
+
+    /// Nothing marks that request in Intel MPI or the standard ABI, but two sends to nobody both get it.
+    fn learn_finished_send(&self) {
+        let (abi, mut requests) = (&self.abi, [0 as Handle; 2]);
+        for request in &mut requests {
+            // SAFETY: MPI is initialised, and an empty send to `MPI_PROC_NULL` has no effect.
+            unsafe { self.ask(Query::Isend, &[0, 0, abi.byte, abi.proc_null as usize, 0, abi.own, out(request)]) };
+        }
+        if requests[0] == requests[1] {
+            self.finished_send.store(requests[0], Ordering::Relaxed);
+        }
+        for request in requests.iter_mut().filter(|request| **request != 0) {
+            // SAFETY: the request is ours.
+            unsafe { self.ask(Query::Wait, &[out(request), abi.status_ignore]) };
+        }
+    }
+
+    /// Whether this is a handle that the MPI hands out for all operations that are over at once.
+    #[inline(always)]
+    pub fn is_finished_request(&self, request: Handle) -> bool {
+        self.abi.is_built_in_request(request) | (request == self.finished_send.load(Ordering::Relaxed))
     }
 
     /// The bytes that arrived.

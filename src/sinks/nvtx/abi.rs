@@ -1,4 +1,4 @@
-//! The parts of NVTX 3's binary interface that we use. A test checks them against NVIDIA's headers.
+//! The parts of NVTX 3's binary interface that we use, as in its nvToolsExt, payload and counter headers.
 
 use std::ffi::{c_char, c_void};
 
