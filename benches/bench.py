@@ -15,6 +15,7 @@ from cases import CASES, MODES, Mode
 from footprint import footprint
 from harness import MPIS, MissingToolError, Mpi, run
 from harness.mpis import FORTRAN_BINDINGS, NO_YIELD
+from patching import patching
 
 Table = list[list[str]]
 
@@ -35,7 +36,7 @@ class Cost:
 def arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__)
     programs = sorted({name for case in CASES.values() for name in case.programs})
-    parser.add_argument("--case", nargs="+", choices=[*CASES, "footprint"], help="default: all")
+    parser.add_argument("--case", nargs="+", choices=[*CASES, "footprint", "patching"], help="default: all")
     parser.add_argument("--program", nargs="+", choices=programs, help="default: all")
     parser.add_argument("--mode", nargs="+", choices=MODES, help="default: all")
     parser.add_argument("--threads", nargs="+", type=int, help="default: 1 and 2")
@@ -126,6 +127,8 @@ def main() -> None:
         print(markdown(table))
     if chosen(["footprint"], options.case):
         print(markdown(footprint(MPIS[options.mpi])))
+    if chosen(["patching"], options.case):
+        print(markdown(patching(options.repeats)))
 
 
 if __name__ == "__main__":

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from harness import LIBRARY, ROOT, Mpi, build, build_with_markers, python, tool
@@ -111,3 +111,24 @@ CASES |= {
     f"{name}-recorded": Case({"c": MPI_PROGRAMS["c"]}, RECORDER_MODES, CASES[name].ranks)
     for name in ["allreduce", "halo", "polling", "pingpong"]
 }
+
+EVERY_CALL = {"MPINVTX_FUNCTIONS": "work", "MPINVTX_THROTTLE": "0"}
+MODES |= {
+    "uftrace": Mode(
+        "`uftrace record -P`",
+        preload=[],
+        wrapper=lambda mpi: [tool("uftrace"), "record", "--no-libcall", "-P", "^work$"],
+    ),
+    **{
+        f"function-{name}": replace(MODES[name], env={**MODES[name].env, **EVERY_CALL}, peer="uftrace")
+        for name in ["profile", "trace", "nvtx"]
+    },
+    "function-counted": Mode(
+        "mpinvtx, only counted",
+        env={**MODES["trace"].env, **EVERY_CALL, "MPINVTX_THROTTLE": "1000"},
+    ),
+}
+CASES["function"] = Case(
+    {"c": compiled("functions.c")},
+    ["plain", "uftrace", *(name for name in MODES if name.startswith("function-"))],
+)

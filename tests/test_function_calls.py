@@ -74,7 +74,7 @@ def test_tail_calls_nest_and_need_no_stack():
     assert report.named("hands_over")[0].contains(report.named("after")[0])
     for name in ["even", "odd"]:
         untimed = [mark.payload.get("value", 0) for mark in report.marks if mark.name == name]
-        assert report.counts()[name] + sum(untimed) == 1_000_001
+        assert report.counts()[name] + max(untimed) == 1_000_001
 
 
 @pytest.mark.parametrize("flags", [[], ["-static-libgcc", "-static-libstdc++"]], ids=["so", "a"])

@@ -56,7 +56,7 @@ def test_ranges_nest_with_mpi_calls(phases, one_mpi):
 def test_a_tiny_frequent_function_is_only_counted(phases, one_mpi):
     report = traced("tick", phases, "3000000", mpi=one_mpi, throttle=1000)
     timed = report.counts()["tick"]
-    counted = sum(mark.payload.get("value", 0) for mark in report.marks if mark.name == "tick")
+    counted = max(mark.payload.get("value", 0) for mark in report.marks if mark.name == "tick")
     assert timed <= 100_000
     assert timed + counted == 3_000_000
     [message] = report.job.messages

@@ -91,7 +91,7 @@ sink_methods! {
     fn started(id: u64, range: &Range);
     /// Any thread may end it.
     fn ended(id: u64, range: &Range, end: Ticks);
-    /// Calls of a function, by any thread, that were only counted. With 0: from now on they are.
+    /// All calls of a function so far, by any thread, that were only counted. With 0: from now on they are.
     fn untimed(name: &'static Name, calls: u64, time: Ticks);
     fn thread_named(name: &std::ffi::CStr);
     /// This thread has paused or resumed the whole process.

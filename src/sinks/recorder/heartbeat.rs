@@ -29,6 +29,7 @@ fn beat(recorder: &Recorder) {
     let (mut last_sync, mut synced_bytes, mut explained) = (started, 0, Vec::new());
     while !recorder.usage.has_main_ended() {
         std::thread::sleep((started.elapsed() / 20).clamp(SHORTEST_PAUSE, LONGEST_PAUSE));
+        crate::sources::functions::counts(|name, calls| recorder.untimed(name, calls));
         recorder.writer.beat(&recorder.usage.snapshot(Moment::Beat));
         let hanging = recorder.writer.calls_open_before(event::now().saturating_sub(event::roughly(HANG_MICROSECONDS)));
         if hanging.iter().any(|start| !explained.contains(start)) {

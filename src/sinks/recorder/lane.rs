@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicU32, Ordering};
 use std::sync::{Mutex, PoisonError};
 
 use mpinvtx_format::write::{Place, ProcessWriter, RowId, ThreadWriter};
-use mpinvtx_format::{self as format, Communicator, NoteKind, RecordKind, Table, Value};
+use mpinvtx_format::{self as format, Communicator, NoteKind, RecordKind, Value};
 
 use super::Recorder;
 use super::sites::Sites;
@@ -209,7 +209,7 @@ impl Sink for Row {
     }
 
     fn untimed(&mut self, name: &'static Name, calls: u64, _: Ticks) {
-        super::started().inspect(|it| it.writer.tally(Table::UntimedCalls, None, it.name(name).0.into(), &[calls]));
+        super::started().inspect(|it| it.untimed(name, calls));
     }
 
     fn thread_named(&mut self, name: &CStr) {

@@ -8,6 +8,7 @@ mod unwind;
 mod usage;
 
 use std::os::unix::fs::symlink;
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Mutex, OnceLock, PoisonError};
 
 use mpinvtx_format::write::{Options, ProcessWriter};
@@ -38,6 +39,8 @@ pub struct Recorder {
 pub struct Handle {
     name: OnceLock<NameId>,
     site: OnceLock<SiteId>,
+    /// The untimed calls that are in the profile.
+    untimed: AtomicU64,
 }
 
 /// Reads the settings, and tells whether there is to be a recording.
@@ -170,6 +173,12 @@ impl Recorder {
                 Kind::Function => format::Name::new(&text, format::Kind::Function),
             })
         })
+    }
+
+    /// `calls` is the total so far.
+    fn untimed(&self, name: &Name, calls: u64) {
+        let new = calls.saturating_sub(name.handles.recorder.untimed.fetch_max(calls, Ordering::Relaxed));
+        self.writer.tally(format::Table::UntimedCalls, None, self.name(name).0.into(), &[new]);
     }
 
     #[inline]

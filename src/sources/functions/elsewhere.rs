@@ -18,6 +18,8 @@ pub fn behind_return_stub(_address: usize) -> Option<usize> {
     None
 }
 
+pub fn counts(_take: impl FnMut(&'static crate::event::Name, u64)) {}
+
 pub fn report_counts() {}
 
 pub fn explain_at_exit() {}

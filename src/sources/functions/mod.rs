@@ -25,7 +25,7 @@ use self::labels::Labels;
 use self::notices::Skipped;
 use self::slots::Slots;
 use self::threads::OtherThreads;
-pub use self::throttle::{Rate, report as report_counts};
+pub use self::throttle::{Rate, counts, report as report_counts};
 use crate::arch::hooks;
 pub use crate::arch::hooks::behind_return_stub;
 use crate::loader::{self, Loaded, Object};

@@ -29,6 +29,12 @@ struct Counted {
     reported: u64,
 }
 
+impl Counted {
+    fn calls(&self) -> u64 {
+        self.counters.iter().map(|counter| counter.0.load(Relaxed)).sum()
+    }
+}
+
 static COUNTED: Mutex<Vec<Counted>> = Mutex::new(Vec::new());
 
 /// One thread's calls of one function, in the current window.
@@ -95,16 +101,21 @@ fn start_counting(thread: &mut Thread, hook: &'static Hook) -> &'static Counters
     counted[index].counters
 }
 
-/// Hands the calls counted since the last time to the sinks.
+/// Gives each function's calls that were only counted so far. Any thread may ask.
+pub fn counts(mut take: impl FnMut(&'static Name, u64)) {
+    COUNTED.lock().unwrap_or_else(PoisonError::into_inner).iter().for_each(|it| take(it.name, it.calls()));
+}
+
+/// Hands the counts that have grown to the sinks.
 pub fn report() {
     if COUNTED.lock().is_ok_and(|counted| counted.is_empty()) {
         return;
     }
     with_thread(|thread| {
         for counted in COUNTED.lock().unwrap_or_else(PoisonError::into_inner).iter_mut() {
-            let calls = counted.counters.iter().map(|counter| counter.0.swap(0, Relaxed)).sum();
-            if calls > 0 {
-                counted.reported += calls;
+            let calls = counted.calls();
+            if calls > counted.reported {
+                counted.reported = calls;
                 let time = event::now();
                 thread.sinks_at(time).untimed(counted.name, calls, time);
             }

@@ -1,8 +1,10 @@
 /* An MPI program in phases, one of them in a library. */
 #include <math.h>
 #include <mpi.h>
+#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 void solve(int levels);
 int version(void);
@@ -27,6 +29,7 @@ int main(int argc, char **argv)
     for (int i = 0; i < 3; i++) step();
     long count = argc > 1 ? atol(argv[1]) : 0;
     for (long i = 0; i < count; i++) tick();
+    if (argc > 2) sleep(1), raise(SIGKILL);
     MPI_Pcontrol(0);
     step();
     tick();

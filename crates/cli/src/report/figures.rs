@@ -84,7 +84,7 @@ pub struct Spread {
     pub mean_seconds: f64,
     pub max_seconds: f64,
     pub max_rank: u32,
-    /// max - mean
+    /// max - mean. NaN, which JSON shows as null, where calls were only counted.
     pub imbalance_seconds: f64,
     /// 100 (max - mean) / max x N / (N - 1): 100 where one rank has it all. None for one rank.
     pub imbalance_percent: Option<f64>,

@@ -98,6 +98,7 @@ impl<'a> Sums<'a> {
         }
         for tally in process.tallies.iter().filter(|tally| tally.table == Table::UntimedCalls) {
             let function = self.function(&mut ids, NameId(tally.key as u32), false);
+            self.functions[function].lacks_children |= tally.values[0] > 0;
             let figures = &mut self.functions[function].sum.figures;
             figures.calls = figures.calls.saturating_add(tally.values[0]);
             figures.untimed_calls = figures.untimed_calls.saturating_add(tally.values[0]);
@@ -215,7 +216,11 @@ impl Sum {
     }
 
     fn finish(self, ranks: usize) -> Figures {
-        let (seconds, spread) = self.seconds.finish(ranks);
+        let (seconds, mut spread) = self.seconds.finish(ranks);
+        if self.figures.untimed_calls > 0 {
+            // Each rank stops timing at its own moment.
+            (spread.imbalance_seconds, spread.imbalance_percent) = (f64::NAN, None);
+        }
         Figures { seconds, spread, estimated: self.figures.failed_polls > 0, ..self.figures }
     }
 }

@@ -2,6 +2,7 @@
 
 use super::units::{count, counted, duration, percent};
 use super::{Category, Group, Report, Trace};
+use crate::printable::printable;
 use crate::symbols::{Detail, ModuleState};
 
 /// Such as `abinit "baseline": 4 ranks on 1 host, 12.3 s`.
@@ -86,8 +87,11 @@ fn legend(report: &Report) -> String {
     if report.functions.iter().any(|function| function.figures.estimated) {
         legend += " ~ is estimated, from a sample of the failed polls.";
     }
-    if report.functions.iter().any(|function| function.figures.untimed_calls > 0) {
-        legend += " > leaves out calls that were only counted.";
+    if let Some(most) =
+        report.functions.iter().filter(|it| it.figures.untimed_calls > 0).max_by_key(|it| it.figures.calls)
+    {
+        let name = printable(&most.name);
+        legend += &format!(" > leaves out calls that were only counted, as of {name}: their time is their callers'.");
     }
     legend
 }

@@ -20,7 +20,7 @@ fn unless_zero(number: u64, cell: fn(u64) -> Cell) -> Cell {
 
 /// The columns that all lists of figures have, after their time.
 fn with_figures<T>(table: Builder<T>, ranks: usize, figures: impl Fn(&T) -> &Figures) -> Builder<T> {
-    let spread = |item: &T| Some(figures(item).spread).filter(|_| ranks > 1);
+    let spread = |item: &T| Some(figures(item).spread).filter(|it| ranks > 1 && !it.imbalance_seconds.is_nan());
     table
         .column("Imbalance", |item| Cell::or_blank(spread(item).map(|it| it.imbalance_seconds), Cell::Seconds))
         .column("Imb.%", |item| {
@@ -97,7 +97,10 @@ pub fn regions(report: &Report) -> Table {
     };
     let shown = page_rows(regions().map(|region| region.figures.seconds), report, 6);
     let table = Table::of("regions", "Regions and traced functions", regions(), shown)
-        .column("Time%", |region| Cell::share(region.figures.seconds, whole))
+        .column("Time%", |region| match region.figures.untimed_calls {
+            0 => Cell::share(region.figures.seconds, whole),
+            _ => Cell::Blank,
+        })
         .column("Inclusive", |region| time(&region.figures))
         .column("Exclusive", |region| mean(region.exclusive_seconds))
         .column("In MPI", |region| mean(region.mpi_seconds));
