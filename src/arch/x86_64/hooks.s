@@ -27,15 +27,26 @@
         vzeroupper
     .else
         sub rsp, 33 * 64
-        each_low vmovaps, store, zmm, 64
         each_avx512 \mask_move, store
-        .irp n, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15
-            vporq zmm0, zmm0, zmm\n
-        .endr
-        vptestmq k1, zmm0, zmm0
+        // Wide stores are the dearest part of a call, so look first whether they are needed. 0xfe is a | b | c.
+        vporq zmm16, zmm0, zmm1
+        vporq zmm17, zmm2, zmm3
+        vporq zmm18, zmm4, zmm5
+        vpternlogq zmm16, zmm6, zmm7, 0xfe
+        vpternlogq zmm17, zmm8, zmm9, 0xfe
+        vpternlogq zmm18, zmm10, zmm11, 0xfe
+        vpternlogq zmm16, zmm12, zmm13, 0xfe
+        vpternlogq zmm17, zmm14, zmm15, 0xfe
+        vpternlogq zmm16, zmm17, zmm18, 0xfe
+        vptestmq k1, zmm16, zmm16
         kmovw ebx, k1
         and ebx, 0xfc
+        jz 1f
+        each_low vmovaps, store, zmm, 64
         vzeroupper
+        jmp 2f
+1:      each_low vmovaps, store, xmm, 16
+2:
     .endif
 .endm
 
@@ -54,9 +65,14 @@
             each_low vmovaps, load, zmm, 64
         .endif
         jmp 4f
-3:      vzeroupper
     .endif
-    each_low movaps, load, xmm, \width
+3:  .if \width == 16
+        each_low movaps, load, xmm, 16
+    .elseif \width == 32
+        each_low vmovaps, load, xmm, 32
+    .else
+        each_low vmovaps, load, xmm, 16
+    .endif
 4:  test al, al
     lea rsp, [rbp - 88]
     .irp r, r11, r10, r9, r8, rdi, rsi, rdx, rcx, rbx
