@@ -36,7 +36,9 @@ class Cost:
 def arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__)
     programs = sorted({name for case in CASES.values() for name in case.programs})
-    parser.add_argument("--case", nargs="+", choices=[*CASES, "footprint", "patching"], help="default: all")
+    parser.add_argument(
+        "--case", nargs="+", choices=[*CASES, "footprint", "patching"], help="default: all"
+    )
     parser.add_argument("--program", nargs="+", choices=programs, help="default: all")
     parser.add_argument("--mode", nargs="+", choices=MODES, help="default: all")
     parser.add_argument("--threads", nargs="+", type=int, help="default: 1 and 2")

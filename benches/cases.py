@@ -120,7 +120,9 @@ MODES |= {
         wrapper=lambda mpi: [tool("uftrace"), "record", "--no-libcall", "-P", "^work$"],
     ),
     **{
-        f"function-{name}": replace(MODES[name], env={**MODES[name].env, **EVERY_CALL}, peer="uftrace")
+        f"function-{name}": replace(
+            MODES[name], env={**MODES[name].env, **EVERY_CALL}, peer="uftrace"
+        )
         for name in ["profile", "trace", "nvtx"]
     },
     "function-counted": Mode(

@@ -44,8 +44,9 @@ def test_arguments_and_results():
     assert counts["vectors_128"] == 1
 
 
-def test_every_register_is_kept():
-    report = traced("registers.c", "idle")
+@pytest.mark.parametrize("flags", [[], ["-DNO_AVX512"]], ids=["avx512", "avx"])
+def test_every_register_is_kept(flags):
+    report = traced("registers.c", "idle", flags=flags)
     assert set(report.job.lines) == {"checked"}
     assert report.counts() == {"idle": 274 * len(report.job.lines)}
 

@@ -154,6 +154,7 @@ TOOLS: dict[str, Tool] = {
     "abinit10": Conda("abinit=10.0.3", "bin/abinit"),
     "lammps": Debian("lammps", "lmp"),
     "uftrace": Debian("uftrace", "uftrace"),
+    "gdb": Debian("gdb", "gdb"),
     "eztrace": Debian("eztrace", "eztrace"),
     "iproute2": Debian("iproute2", "ip"),
     "abinit-data": Debian("abinit-data", "/usr/share/abinit/psp"),

@@ -85,11 +85,13 @@ impl Selection {
         let mut patterns = self.matching(symbol, demangler);
         patterns.retain(|pattern| covers(&pattern.scope, place));
         patterns.first()?;
-        for request in patterns.iter().filter_map(|pattern| pattern.request) {
-            self.list.requests[request].matched.store(true, Relaxed);
-        }
         let name = demangler.name(symbol);
-        (!self.list.filters.iter().any(|filter| excludes(filter, &name, symbol))).then_some(name)
+        let is_excluded = self.list.filters.iter().any(|filter| excludes(filter, &name, symbol));
+        for request in patterns.iter().filter_map(|pattern| Some(&self.list.requests[pattern.request?])) {
+            // A name that a filter excludes is spelt right, but a file that leaves nothing is worth a line.
+            request.matched.fetch_or(!is_excluded || !request.text.starts_with('@'), Relaxed);
+        }
+        (!is_excluded).then_some(name)
     }
 
     fn matching(&self, symbol: &str, demangler: &Demangler) -> Vec<&Pattern> {

@@ -95,6 +95,14 @@ fn a_filter_adds_what_it_includes_and_removes_what_it_excludes() {
 }
 
 #[test]
+fn a_filter_file_that_leaves_nothing_is_unmatched() {
+    let list = file("none", "SCOREP_REGION_NAMES_BEGIN EXCLUDE * INCLUDE misspelt SCOREP_REGION_NAMES_END");
+    let selection = Selection::new(&list, None);
+    assert!(selection.choose(FOURWF, PROGRAM, &Demangler::default()).is_none());
+    assert_eq!(selection.unmatched().collect::<Vec<_>>(), [&list]);
+}
+
+#[test]
 fn bad_files_are_named_and_the_rest_of_the_list_holds() {
     for (list, cause) in [
         ("@/no/such/file".to_owned(), "No such file"),

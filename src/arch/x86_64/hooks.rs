@@ -38,6 +38,8 @@ unsafe extern "C" {
     fn mpinvtx_leave_sse();
     fn mpinvtx_enter_avx();
     fn mpinvtx_leave_avx();
+    fn mpinvtx_enter_avx512_low();
+    fn mpinvtx_leave_avx512_low();
     fn mpinvtx_enter_avx512f();
     fn mpinvtx_leave_avx512f();
     fn mpinvtx_enter_avx512bw();
@@ -45,25 +47,41 @@ unsafe extern "C" {
     fn mpinvtx_traced_call();
 }
 
-/// Bytes of [`entry_stub`], and the offset of its first instruction.
+/// Bytes of [`Trampoline::entry_stub`], and the offset of its first instruction.
 pub const ENTRY_STUB_BYTES: usize = 28;
 pub const ENTRY_STUB_START: usize = 16;
 
-/// Code for any address that sends a call through `hook`.
-pub fn entry_stub(hook: &'static Hook) -> Vec<u8> {
-    let [enter, leave]: [unsafe extern "C" fn(); 2] = if is_x86_feature_detected!("avx512bw") {
-        [mpinvtx_enter_avx512bw, mpinvtx_leave_avx512bw]
-    } else if is_x86_feature_detected!("avx512f") {
-        [mpinvtx_enter_avx512f, mpinvtx_leave_avx512f]
-    } else if is_x86_feature_detected!("avx") {
-        [mpinvtx_enter_avx, mpinvtx_leave_avx]
-    } else {
-        [mpinvtx_enter_sse, mpinvtx_leave_sse]
-    };
-    LEAVE.store(leave as usize, Relaxed);
-    let words = [std::ptr::from_ref(hook) as usize, enter as usize].map(usize::to_le_bytes);
-    // push [the first word]; jmp [the second]
-    [words.as_flattened(), b"\xff\x35\xea\xff\xff\xff", b"\xff\x25\xec\xff\xff\xff"].concat()
+/// The way into a traced function, which saves the registers that its callers may need.
+#[derive(Clone, Copy)]
+pub struct Trampoline(unsafe extern "C" fn());
+
+impl Trampoline {
+    /// Saving the registers that AVX-512 adds makes a call a third dearer, so it is done only if `callers_use_them`.
+    pub fn new(callers_use_them: impl FnOnce() -> bool) -> Self {
+        let has_avx512 = is_x86_feature_detected!("avx512f");
+        let saves_all = !has_avx512 || callers_use_them();
+        let [enter, leave]: [unsafe extern "C" fn(); 2] = if !saves_all {
+            [mpinvtx_enter_avx512_low, mpinvtx_leave_avx512_low]
+        } else if is_x86_feature_detected!("avx512bw") {
+            [mpinvtx_enter_avx512bw, mpinvtx_leave_avx512bw]
+        } else if has_avx512 {
+            [mpinvtx_enter_avx512f, mpinvtx_leave_avx512f]
+        } else if is_x86_feature_detected!("avx") {
+            [mpinvtx_enter_avx, mpinvtx_leave_avx]
+        } else {
+            [mpinvtx_enter_sse, mpinvtx_leave_sse]
+        };
+        // All functions share the way out.
+        let _ = LEAVE.fetch_update(Relaxed, Relaxed, |old| (saves_all || old == 0).then_some(leave as usize));
+        Self(enter)
+    }
+
+    /// Code for any address that sends a call through `hook`.
+    pub fn entry_stub(self, hook: &'static Hook) -> Vec<u8> {
+        let words = [std::ptr::from_ref(hook) as usize, self.0 as usize].map(usize::to_le_bytes);
+        // push [the first word]; jmp [the second]
+        [words.as_flattened(), b"\xff\x35\xea\xff\xff\xff", b"\xff\x25\xec\xff\xff\xff"].concat()
+    }
 }
 
 /// The stub that calls a function and then returns to `address`. None if there are too many call sites.

@@ -4,6 +4,7 @@
 // register is saved, not only those of the calling convention. The words just below rsp are safe from signals.
 
 // Below a frame record, rax and one more word: saves the other registers that Rust may change.
+// With no `mask_move`, it leaves out the masks and vector registers 16 to 31.
 // Leaves ebx zero if only the low 128 bits of vector registers 0 to 15 hold anything.
 .macro save width, mask_move
     .irp r, rbx, rcx, rdx, rsi, rdi, r8, r9, r10, r11
@@ -100,6 +101,9 @@
 .endm
 
 .macro each_avx512 mask_move, direction
+    .ifc \mask_move, none
+        .exitm
+    .endif
     .irp n, 16, 17, 18, 19, 20, 21, 22, 23, 24, 25, 26, 27, 28, 29, 30, 31
         \direction vmovaps, zmm\n, 64*\n
     .endr
@@ -169,6 +173,7 @@ end mpinvtx_leave_\variant
 .pushsection .text.mpinvtx_trampolines, "ax", @progbits
 trampolines sse, 16, none
 trampolines avx, 32, none
+trampolines avx512_low, 64, none
 trampolines avx512f, 64, kmovw
 trampolines avx512bw, 64, kmovq
 

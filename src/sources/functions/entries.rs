@@ -13,7 +13,7 @@ use super::calls::Hook;
 use super::code::{self, NewCode};
 use super::labels::Labels;
 use super::threads::OtherThreads;
-use crate::arch::hooks::{ENTRY_STUB_BYTES, ENTRY_STUB_START, entry_stub};
+use crate::arch::hooks::{ENTRY_STUB_BYTES, ENTRY_STUB_START, Trampoline};
 use crate::event::Name;
 use crate::loader::Object;
 
@@ -30,6 +30,7 @@ pub struct Patch {
 pub fn patch(
     object: &Object,
     file: &str,
+    trampoline: Trampoline,
     chosen: &[Chosen],
     labels: &mut Labels,
     mut threads: Option<&mut OtherThreads>,
@@ -50,7 +51,7 @@ pub fn patch(
             patches.iter_mut().zip(chosen).filter_map(|(patch, chosen)| Some((patch, chosen.prologue.ok()?)));
         let mut batch: Vec<_> =
             prologues.filter(|(patch, prologue)| holds(&segment, patch.address, prologue)).collect();
-        if let Err(refusal) = patch_segment(&segment, access, &mut batch, threads.as_deref_mut()) {
+        if let Err(refusal) = patch_segment(&segment, access, trampoline, &mut batch, threads.as_deref_mut()) {
             batch.into_iter().for_each(|(patch, _)| patch.jump = Err(refusal));
         }
     }
@@ -79,6 +80,7 @@ fn holds(segment: &Range<usize>, address: usize, prologue: &Prologue) -> bool {
 fn patch_segment(
     segment: &Range<usize>,
     access: i32,
+    trampoline: Trampoline,
     batch: &mut [(&mut Patch, Prologue)],
     threads: Option<&mut OtherThreads>,
 ) -> Result<(), Refusal> {
@@ -87,7 +89,7 @@ fn patch_segment(
     }
     let mut stubs = NewCode::near(segment, batch.len(), ENTRY_STUB_BYTES + MAX_MOVED_BYTES).ok_or(Refusal::NoRoom)?;
     for (patch, prologue) in batch.iter_mut() {
-        patch.jump = add_stub(&mut stubs, patch, prologue).ok_or(Refusal::NoRoom);
+        patch.jump = add_stub(&mut stubs, trampoline, patch, prologue).ok_or(Refusal::NoRoom);
     }
     stubs.finish().then_some(()).ok_or(Refusal::Protected)?;
 
@@ -109,9 +111,9 @@ fn patch_segment(
 }
 
 /// Gives the jump that leads to the new stub.
-fn add_stub(stubs: &mut NewCode, patch: &Patch, prologue: &Prologue) -> Option<Jump> {
+fn add_stub(stubs: &mut NewCode, trampoline: Trampoline, patch: &Patch, prologue: &Prologue) -> Option<Jump> {
     let (start, body) = (stubs.next() + ENTRY_STUB_START, stubs.next() + ENTRY_STUB_BYTES);
     let moved = prologue.moved(patch.address as u64, body as u64)?;
-    stubs.push(&[entry_stub(Hook::new(patch.name, body)), moved].concat());
+    stubs.push(&[trampoline.entry_stub(Hook::new(patch.name, body)), moved].concat());
     x86::jump(patch.address as u64, start as u64)
 }

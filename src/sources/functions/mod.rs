@@ -16,7 +16,9 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, OnceLock, PoisonError};
 
-use mpinvtx_functions::{Binary, Place, Selection, debug_dirs, is_runtime, stripped_notice, survey, unmatched_notices};
+use mpinvtx_functions::{
+    Binary, Place, Selection, debug_dirs, is_runtime, stripped_notice, survey, unmatched_notices, x86,
+};
 use mpinvtx_settings::variables::{FILTER, FUNCTIONS, PROGRAM};
 use mpinvtx_settings::{Filter, Glob, list_items};
 
@@ -148,9 +150,15 @@ impl Tracer {
             Err(problem) => return self.tell([format!("{problem}, so its functions are not patched")]),
         };
         let chosen = survey(&binary, object.is_program(), &self.selection);
+        if chosen.is_empty() {
+            return;
+        }
+        // Only a caller in the same file can know that a function leaves a register alone.
+        let trampoline = hooks::Trampoline::new(|| x86::uses_avx512(&binary));
         // An object that calls our start-up hook is first seen before any of its code has run.
         let has_not_run = object.is_new && object.imports().any(|import| import.name == b"__gmon_start__");
-        for patch in entries::patch(object, &name, &chosen, &mut self.labels, (!has_not_run).then_some(threads)) {
+        let threads = (!has_not_run).then_some(threads);
+        for patch in entries::patch(object, &name, trampoline, &chosen, &mut self.labels, threads) {
             match patch.jump {
                 Ok(jump) => drop(patched.insert(patch.address, jump)),
                 Err(refusal) => self.skipped.add(patch.name, refusal),

@@ -8,7 +8,7 @@ use super::calls::{Hook, show_true_caller};
 use super::code::NewCode;
 use super::labels::Labels;
 use super::{Skipped, file_name};
-use crate::arch::hooks::{ENTRY_STUB_BYTES, ENTRY_STUB_START, entry_stub};
+use crate::arch::hooks::{ENTRY_STUB_BYTES, ENTRY_STUB_START, Trampoline};
 use crate::loader::{Import, Loaded, Object, detour};
 
 #[derive(Default)]
@@ -42,11 +42,13 @@ impl Slots {
         if redirects.is_empty() {
             return;
         }
+        // Any file may call, and vector maths libraries promise to keep more registers than the convention does.
+        let trampoline = Trampoline::new(|| true);
         let mut new = HashMap::new();
         let written = NewCode::anywhere(redirects.len(), ENTRY_STUB_BYTES).is_some_and(|mut code| {
             for &(_, hook) in redirects.iter().filter(|(_, hook)| !self.stubs.contains_key(&key(hook))) {
                 new.insert(key(hook), code.next() + ENTRY_STUB_START);
-                code.push(&entry_stub(hook));
+                code.push(&trampoline.entry_stub(hook));
             }
             code.finish()
         });

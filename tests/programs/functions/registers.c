@@ -14,9 +14,11 @@
 __asm__(".text; .type idle,@function; idle: nopl 1(%rax,%rax); ret; .size idle,.-idle");
 ACROSS_A_CALL(with_sse, EACH(LOW, "movups 64*\\n(%rbx),%xmm\\n"), EACH(LOW, "movups %xmm\\n,64*\\n(%rbx)"));
 ACROSS_A_CALL(with_avx, EACH(LOW, "vmovups 64*\\n(%rbx),%ymm\\n"), EACH(LOW, "vmovups %ymm\\n,64*\\n(%rbx)"));
+#ifndef NO_AVX512
 ACROSS_A_CALL(with_avx512,
               EACH(LOW "," HIGH, "vmovups 64*\\n(%rbx),%zmm\\n") EACH("0,1,2,3,4,5,6,7", "kmovq 2048+8*\\n(%rbx),%k\\n"),
               EACH(LOW "," HIGH, "vmovups %zmm\\n,64*\\n(%rbx)") EACH("0,1,2,3,4,5,6,7", "kmovq %k\\n,2048+8*\\n(%rbx)"));
+#endif
 
 /* Fills them all, then each word alone, since empty upper halves are restored another way. */
 static void check(void (*across_a_call)(unsigned long *))
@@ -36,5 +38,7 @@ int main(void)
 {
     check(with_sse);
     if (__builtin_cpu_supports("avx")) check(with_avx);
+#ifndef NO_AVX512
     if (__builtin_cpu_supports("avx512bw")) check(with_avx512);
+#endif
 }

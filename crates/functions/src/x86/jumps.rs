@@ -5,6 +5,7 @@
 
 use iced_x86::{Decoder, DecoderOptions, Instruction};
 
+use super::RUN_UP_BYTES;
 use super::prologue::JUMP_BYTES;
 use crate::binary::{Function, Segment};
 use crate::refusal::Refusal;
@@ -13,8 +14,6 @@ use crate::survey::Chosen;
 const BLOCK: usize = 64;
 const SIEVE_WORDS: usize = 1 << 14;
 const SHORT_JUMP_REACH: u64 = 130;
-/// A decoder that starts amid an instruction falls into step well within this.
-const RUN_UP_BYTES: u64 = 256;
 
 /// `chosen` and `functions` are in the order of their addresses.
 pub(crate) fn refuse_jump_targets(chosen: &mut [Chosen], functions: &[Function], segments: &[Segment]) {
