@@ -1,7 +1,7 @@
 ! Markers for Fortran 2008. Compile this file with your program, and link with -lmpinvtx.
 ! With -cpp -DMPINVTX_DISABLE its procedures are empty, and need no library.
 !
-! Texts are ordinary strings, and trailing blanks do not count. Nothing here has state, so any thread may call it.
+! Texts are ordinary strings, and trailing blanks do not count. Any thread may call any procedure.
 module mpinvtx
   use, intrinsic :: iso_c_binding, only: c_char, c_double, c_float, c_int32_t, c_int64_t, c_null_char, c_size_t
   implicit none
@@ -23,6 +23,9 @@ module mpinvtx
 
   integer(c_int32_t), parameter :: no_colour = -1
   integer(c_int64_t), parameter :: no_number = ibset(0_c_int64_t, 63)
+
+  ! Set by the library when no tool is attached, so that a nested range costs no call into it.
+  integer(c_int32_t), bind(c, name="mpinvtx_idle"), volatile, public :: mpinvtx_idle
 
   ! Each takes (text, number, colour) or (name, number). The number and the colour are optional.
   interface mpinvtx_push
@@ -128,16 +131,19 @@ contains
     character(*), intent(in) :: text
     class(*), intent(in), optional :: number
     integer, intent(in), optional :: colour
+    if (mpinvtx_idle /= 0) return
     if (enabled) call c_push_text(text, len(text, c_size_t), colour_of(colour), number_of(number))
   end subroutine
 
   recursive subroutine push_name(name, number)
     type(mpinvtx_name), intent(in) :: name
     class(*), intent(in), optional :: number
+    if (mpinvtx_idle /= 0) return
     if (enabled) call c_push_name(name%handle, number_of(number))
   end subroutine
 
   recursive subroutine mpinvtx_pop()
+    if (mpinvtx_idle /= 0) return
     if (enabled) call c_pop()
   end subroutine
 

@@ -54,6 +54,9 @@ mpinvtx_id mpinvtx_start_registered(mpinvtx_name name, int64_t number);
 void mpinvtx_mark_registered(mpinvtx_name name, int64_t number);
 void mpinvtx_counter_registered(mpinvtx_name name, double value);
 
+/* Set by the library when no tool is attached. */
+extern volatile int32_t mpinvtx_idle;
+
 #ifdef __cplusplus
 }
 #endif
@@ -81,6 +84,25 @@ static inline uint32_t mpinvtx_nothing(size_t unused) { return (void)unused, 0; 
 #define mpinvtx_start_registered(...) mpinvtx_nothing(sizeof mpinvtx_start_registered(__VA_ARGS__))
 #define mpinvtx_mark_registered(...) MPINVTX_SKIP(mpinvtx_mark_registered(__VA_ARGS__))
 #define mpinvtx_counter_registered(...) MPINVTX_SKIP(mpinvtx_counter_registered(__VA_ARGS__))
+#else
+/* With no tool, a nested range costs no call. Arguments are evaluated all the same. */
+static inline void mpinvtx_try_push(const char *text) {
+  if (!mpinvtx_idle) mpinvtx_push(text);
+}
+static inline void mpinvtx_try_push_ex(const char *text, size_t length, int32_t colour, int64_t number) {
+  if (!mpinvtx_idle) mpinvtx_push_ex(text, length, colour, number);
+}
+static inline void mpinvtx_try_push_registered(mpinvtx_name name, int64_t number) {
+  if (!mpinvtx_idle) mpinvtx_push_registered(name, number);
+}
+static inline void mpinvtx_try_pop(void) {
+  if (!mpinvtx_idle) mpinvtx_pop();
+}
+
+#define mpinvtx_push(...) mpinvtx_try_push(__VA_ARGS__)
+#define mpinvtx_push_ex(...) mpinvtx_try_push_ex(__VA_ARGS__)
+#define mpinvtx_push_registered(...) mpinvtx_try_push_registered(__VA_ARGS__)
+#define mpinvtx_pop() mpinvtx_try_pop()
 #endif
 
 #endif

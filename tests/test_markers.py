@@ -94,6 +94,14 @@ def test_with_no_tool_nothing_happens():
     assert (job.stdout, job.stderr, list(job.folder.iterdir())) == ("errno 42\n", "", [])
 
 
+@pytest.mark.parametrize("source", ["idle.c", "idle.f90"])
+@pytest.mark.parametrize("flags", [[], ["-no-pie"]], ids=str)
+def test_callers_learn_whether_they_can_skip_the_call(source, flags):
+    program = build_with_markers(f"markers/{source}", *flags)
+    assert run(program, preload=[]).stdout == run(program).stdout == "1\n"
+    assert run(program, env={"MPINVTX_RECORD": "profile"}).stdout == "0\n"
+
+
 @pytest.mark.parametrize("source", ["every_kind.c", "scopes.cpp"])
 def test_one_macro_compiles_markers_out_of_c_and_cpp(source):
     program = build(PROGRAMS / source, f"-I{API}", "-DMPINVTX_DISABLE", "-O0", *STRICT)

@@ -134,6 +134,7 @@ fn start() -> bool {
     }
     problems.into_iter().for_each(say::for_job);
     let attached = sinks::start();
+    crate::sources::markers::IDLE.store((!attached).into(), Ordering::Relaxed);
     let has_settings = std::env::vars_os().any(|(name, _)| variables::is_meant_for_us(name.as_encoded_bytes()));
     if !attached && !has_settings {
         return false;

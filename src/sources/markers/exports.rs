@@ -3,10 +3,16 @@
 //! With no tool each is a test and a return: the rest of the work stands in a function of its own.
 
 use std::ffi::c_char;
+use std::sync::atomic::AtomicI32;
 
 use super::names::{self, Text, name, registered};
 use super::{c_text, counter, end, mark, name_thread, pop, push, start};
 use crate::process;
+
+/// 1 once it is known that no tool is attached, so that callers can skip the call. A Fortran module defines it
+/// anew; where the linker keeps that copy apart from ours, it stays 0, which is slower and never wrong.
+#[unsafe(export_name = "mpinvtx_idle")]
+pub static IDLE: AtomicI32 = AtomicI32::new(0);
 
 const NO_COLOUR: i32 = -1;
 const NO_NUMBER: i64 = i64::MIN;

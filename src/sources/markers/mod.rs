@@ -7,6 +7,7 @@ mod overlapping;
 
 use std::ffi::c_char;
 
+pub use exports::IDLE;
 pub use names::{Domain, Text, name};
 pub use overlapping::{end, start};
 
