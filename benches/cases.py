@@ -67,6 +67,9 @@ def marking(title: str, markers: str, trace: str | None = None, peer: str | None
     return Mode(title, preload=[], env={"MARKERS": markers}, wrapper=wrapper, peer=peer)
 
 
+RUN = {"MPINVTX_RECORD": "profile", "MPINVTX_SOURCES": "default"}
+"""What `mpinvtx run` sets."""
+
 MODES = {
     "plain": Mode("Plain call", preload=[]),
     "idle": Mode("mpinvtx, no tool"),
@@ -79,6 +82,7 @@ MODES = {
     "floor": Mode("Two clock reads", preload=[], wrapper=clock_floor),
     "eztrace": Mode("EZTrace", preload=[], wrapper=lambda mpi: [tool("eztrace"), "-t", mpi.family]),
     "profile": Mode("mpinvtx profile", env={"MPINVTX_RECORD": "profile"}),
+    "run": Mode("mpinvtx profile, default sources", env=RUN),
     "trace": Mode("mpinvtx trace", env={"MPINVTX_RECORD": "trace"}, peer="eztrace"),
 }
 
@@ -106,7 +110,7 @@ CASES = {
     "registered": Case(MARKER_PROGRAMS, MARKER_MODES),
 }
 
-RECORDER_MODES = ["plain", "floor", "eztrace", "profile", "trace"]
+RECORDER_MODES = ["plain", "floor", "eztrace", "profile", "run", "trace"]
 CASES |= {
     f"{name}-recorded": Case({"c": MPI_PROGRAMS["c"]}, RECORDER_MODES, CASES[name].ranks)
     for name in ["allreduce", "halo", "polling", "pingpong"]
@@ -134,3 +138,7 @@ CASES["function"] = Case(
     {"c": compiled("functions.c")},
     ["plain", "uftrace", *(name for name in MODES if name.startswith("function-"))],
 )
+CASES |= {
+    name: Case({"c": compiled("sources.c")}, ["plain", "run"], threads=[threads])
+    for name, threads in [("pwrite", 1), ("fprintf", 1), ("region", 2)]
+}

@@ -20,7 +20,11 @@ def record(*command, flags=(), **options):
 
 
 def report(job, *flags, folder="run"):
-    return json.loads(mpinvtx("report", job.folder / folder, "--format", "json", *flags).stdout)
+    """The JSON, with the sampled rows of `functions` moved to `sampled`: they come by chance."""
+    result = json.loads(mpinvtx("report", job.folder / folder, "--format", "json", *flags).stdout)
+    rows = result["functions"]
+    result["functions"] = [row for row in rows if not row["sampled"]]
+    return result | {"sampled": [row for row in rows if row["sampled"]]}
 
 
 def calls(result):

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import platform
 import re
 import shlex
 import shutil
@@ -156,6 +157,7 @@ TOOLS: dict[str, Tool] = {
     "uftrace": Debian("uftrace", "uftrace"),
     "gdb": Debian("gdb", "gdb"),
     "eztrace": Debian("eztrace", "eztrace"),
+    "libomp": Debian("libomp5", "/usr/lib/" + platform.machine() + "-linux-gnu/libomp.so.5"),
     "iproute2": Debian("iproute2", "ip"),
     "abinit-data": Debian("abinit-data", "/usr/share/abinit/psp"),
 }

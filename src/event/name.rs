@@ -48,6 +48,9 @@ pub enum Kind {
     Mpi(Group),
     Marker,
     Function,
+    OpenMp,
+    /// A call on a file, outside MPI.
+    Io,
 }
 
 /// Registered once, and kept for the life of the process.

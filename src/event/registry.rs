@@ -106,6 +106,11 @@ impl Seat {
     }
 }
 
+/// Whether this thread has given events, and still may.
+pub fn has_had_events() -> bool {
+    own_word() > UNTRACED
+}
+
 /// Runs `work` with this thread's events off.
 pub fn untraced<R>(work: impl FnOnce() -> R) -> R {
     let word = replace_own_word(UNTRACED);
@@ -186,6 +191,7 @@ pub fn flush_all(reason: Flush) {
     }
     if process::is_on() {
         visit_others(|thread| thread.flush(reason));
+        untraced(|| crate::sources::extras::flush(reason));
         untraced(|| crate::sinks::flushed(reason));
     }
 }

@@ -40,6 +40,11 @@ impl<'a> Import<'a> {
         Self { name, object, slot, kind: relocation.kind(), symbol: relocation.symbol() }
     }
 
+    /// A word of a table of functions, as a slot.
+    pub(super) fn of_table(object: &'a Object<'a>, slot: usize) -> Self {
+        Self { name: b"", object, slot, kind: RELOCATION_WORD, symbol: 0 }
+    }
+
     fn slot(&self) -> &AtomicUsize {
         // SAFETY: the slot is an aligned word of a loaded object, which others only read or write whole.
         unsafe { AtomicUsize::from_ptr(self.slot as *mut usize) }

@@ -241,6 +241,15 @@ impl<'a> Object<'a> {
         self.lookup(name).is_some()
     }
 
+    /// The word of an exported table that holds `function`.
+    pub fn table_entry(&self, table: &[u8], function: usize) -> Option<Import<'_>> {
+        let symbol = self.find(table, |_| true)?;
+        let start = self.base + symbol.st_value as usize;
+        let words = (0..symbol.st_size as usize / 8).map(|index| start + 8 * index);
+        let words = words.filter(|&word| word.is_multiple_of(8) && self.flags_at(word) & PF_W != 0);
+        words.map(|word| Import::of_table(self, word)).find(|entry| entry.value() == function)
+    }
+
     /// The words in which the loader puts the address of a named symbol.
     pub fn imports(&self) -> impl Iterator<Item = Import<'_>> {
         let table = |address: usize, bytes: usize| match address {

@@ -31,6 +31,15 @@ fn binder() -> MutexGuard<'static, Option<Binder>> {
     BINDER.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
+pub fn library() -> Option<&'static Library> {
+    binder().as_ref()?.library
+}
+
+/// Whether several threads may be in the MPI at once.
+pub fn is_threaded() -> bool {
+    library().is_none_or(|library| library.threaded.load(std::sync::atomic::Ordering::Relaxed))
+}
+
 fn is_mpi(object: &Object) -> bool {
     object.defines(b"PMPI_Init")
 }

@@ -135,6 +135,7 @@ impl Binding {
         found_nothing: impl FnOnce() -> bool,
         decode: impl FnOnce(&mut Call),
     ) -> usize {
+        crate::sources::counters::libraries::read_if_due();
         let entered = self.enter(args, is_poll);
         // SAFETY: the caller's promise.
         let result: usize = unsafe { self.forward(entered, args) };
@@ -344,7 +345,7 @@ impl Call<'_> {
         match pending.outcome {
             Outcome::Booked | Outcome::Message => self.emit(&pending.record),
             Outcome::Declared => self.emit(&Record { received: 0, ..pending.record }),
-            Outcome::Read => {}
+            Outcome::Read => crate::sources::files::mpi_io::read_started(self.handle(0), pending.record.request),
         }
     }
 }

@@ -28,7 +28,9 @@ queries! {
         Comm_rank Comm_size Comm_test_inter Comm_remote_size Comm_group Comm_remote_group
         Group_rank Group_size Group_translate_ranks Group_free
         Topo_test Cartdim_get Cart_shift Graph_neighbors_count Dist_graph_neighbors_count Dist_graph_neighbors;
-    optional: Isend Wait Group_from_session_pset Comm_get_parent Get_library_version
+    optional: Isend Wait Group_from_session_pset Comm_get_parent Get_library_version Type_get_name
+        T_init_thread T_finalize T_pvar_get_num T_pvar_get_info T_pvar_session_create T_pvar_session_free
+        T_pvar_handle_alloc T_pvar_read
 }
 
 pub struct Library {
@@ -65,6 +67,11 @@ impl Library {
             communicators: Communicators::default(),
             requests: Requests::default(),
         })
+    }
+
+    /// 0 where the MPI lacks it.
+    pub fn address_of(&self, query: Query) -> usize {
+        self.functions[query as usize]
     }
 
     /// # Safety

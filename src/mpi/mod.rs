@@ -15,6 +15,7 @@ mod fortran;
 mod handle_map;
 mod library;
 mod lookups;
+mod performance_variables;
 mod requests;
 mod selection;
 mod shapes;
@@ -22,5 +23,6 @@ mod silence;
 
 pub use awaited::Latest;
 pub(crate) use awaited::awaited;
-pub(crate) use bind::bind;
+pub(crate) use bind::{bind, is_threaded};
+pub(crate) use performance_variables::PerformanceVariables;
 pub(crate) use silence::explain_if_nothing_was_seen;

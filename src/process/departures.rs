@@ -1,10 +1,9 @@
 //! The ways out of a process that run no destructor.
 
 use std::collections::BTreeMap;
-use std::sync::atomic::Ordering;
 use std::sync::{Mutex, PoisonError};
 
-use super::{PID, contained, signals};
+use super::{contained, is_original, signals};
 use crate::event::{self, Flush};
 use crate::loader::Loaded;
 use crate::loader::detour::{self, Args};
@@ -41,8 +40,7 @@ pub fn bind(loaded: &Loaded) {
 }
 
 extern "C" fn flush_first(target: &'static usize, _: Args) -> usize {
-    // A child of `vfork` shares our memory, and no fork handler has run in it.
-    if std::process::id() == PID.load(Ordering::Relaxed) && !signals::may_be_in_handler() {
+    if is_original() && !signals::may_be_in_handler() {
         contained(|| event::flush_all(Flush::Now));
     }
     *target

@@ -11,7 +11,7 @@ use mpinvtx_settings::{RankSet, launcher_rank, variables};
 
 use crate::arch::QuietFloats;
 use crate::event::{self, Flush};
-use crate::sources::functions;
+use crate::sources::{extras, functions};
 use crate::{loader, mpi, say, sinks};
 
 /// The reasons to take no events, and `PAUSED`.
@@ -57,6 +57,11 @@ fn is_stopped() -> bool {
     STATE.load(Ordering::Relaxed) & STOPPED != 0
 }
 
+/// False in a child of `vfork`, which shares our memory, and in which no fork handler has run.
+pub fn is_original() -> bool {
+    std::process::id() == PID.load(Ordering::Relaxed)
+}
+
 /// Sets or clears a flag, and tells whether that changed it.
 fn set(flag: u8, on: bool) -> bool {
     let before = if on { STATE.fetch_or(flag, Ordering::Relaxed) } else { STATE.fetch_and(!flag, Ordering::Relaxed) };
@@ -67,6 +72,7 @@ fn set(flag: u8, on: bool) -> bool {
 pub fn set_paused(paused: bool) {
     if set(PAUSED, paused) {
         event::with_thread(|thread| thread.pause_changed(paused));
+        contained(|| extras::pause_changed(paused));
     }
 }
 
@@ -144,6 +150,7 @@ fn start() -> bool {
     unsafe { libc::pthread_atfork(None, None, Some(in_forked_child)) };
     if attached {
         event::prepare();
+        extras::read_settings();
         // Until MPI has started, the launcher's word is all there is.
         select_rank(launcher_rank().unwrap_or(0));
         set(NO_SINK, false);
@@ -180,6 +187,9 @@ fn bind_sources(loaded: &loader::Loaded) {
     }
     crate::sources::app_nvtx::bind(loaded);
     functions::bind(loaded, has_mpi);
+    if has_mpi && has_sink() {
+        extras::bind(loaded);
+    }
 }
 
 /// Every object's `_init` calls this profiling hook, after relocation and before its constructors.

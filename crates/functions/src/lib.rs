@@ -4,6 +4,7 @@
 
 mod binary;
 mod debug_file;
+mod libraries;
 mod misses;
 mod names;
 mod patterns;
@@ -16,6 +17,7 @@ pub mod x86;
 
 pub use binary::{Binary, Function};
 pub use debug_file::{debug_dirs, fullest_file, hex};
+pub use libraries::Library;
 pub use misses::{stripped_notice, unmatched_notices};
 pub use names::{Demangler, Piece, SourceName};
 pub use presets::{PRESETS, preset};

@@ -8,6 +8,7 @@ mod glob;
 mod launcher;
 mod ranks;
 pub mod recording;
+pub mod sources;
 mod spelling;
 mod text;
 pub mod variables;

@@ -108,6 +108,34 @@ pub const DEPTH: Variable = Variable {
     help: "Frames to keep of each call site, past its wrappers [default: 1]",
 };
 
+pub const SOURCES: Variable = Variable {
+    name: "MPINVTX_SOURCES",
+    flag: Some("sources"),
+    value_name: "LIST",
+    help: "What to measure beside MPI: `default` (sampling, openmp, files, memory, energy), network, mpit, ucx or `none`",
+};
+
+pub const SAMPLE_RATE: Variable = Variable {
+    name: "MPINVTX_SAMPLE_RATE",
+    flag: Some("sample-rate"),
+    value_name: "HZ",
+    help: "Samples for each second of a thread's CPU time [default: 251]",
+};
+
+pub const COUNTERS: Variable = Variable {
+    name: "MPINVTX_COUNTERS",
+    flag: Some("counters"),
+    value_name: "LIST",
+    help: "Counters of the network, MPI_T or UCX to read: names or globs, such as 'net.eth0.*' or 'mpit.*'",
+};
+
+pub const SYSFS: Variable = Variable {
+    name: "MPINVTX_SYSFS",
+    flag: None,
+    value_name: "DIR",
+    help: "Where the host's sysfs is mounted, for energy and network counters [default: /sys]",
+};
+
 pub const ALL: &[Variable] = &[
     INCLUDE,
     EXCLUDE,
@@ -123,6 +151,10 @@ pub const ALL: &[Variable] = &[
     TRACE_LIMIT,
     WRAPPERS,
     DEPTH,
+    SOURCES,
+    SAMPLE_RATE,
+    COUNTERS,
+    SYSFS,
 ];
 
 impl Variable {

@@ -231,7 +231,9 @@ unsafe fn finish(call: &mut Call, request: Handle, status: Status) {
                         Outcome::Message => arrival(call, posted, pending.communicator.as_deref(), status),
                         Outcome::Declared => Record { operation: Operation::Receive, ..*posted },
                         Outcome::Read => {
-                            Record { received: library.status_size(status).min(posted.received), ..*posted }
+                            let received = library.status_size(status).min(posted.received);
+                            crate::sources::files::mpi_io::read_completed(posted.request, received);
+                            Record { received, ..*posted }
                         }
                     }
                 };

@@ -9,6 +9,7 @@ use crate::mpi::abi::SUCCESS;
 use crate::mpi::call::Binding;
 use crate::mpi::library::Library;
 use crate::mpi::{fortran, silence};
+use crate::sources::extras;
 use crate::{process, say, sinks};
 
 pub unsafe extern "C-unwind" fn init(binding: &'static Binding, args: Args) -> usize {
@@ -43,6 +44,7 @@ unsafe fn start(binding: &Binding, args: Args, on_success: impl FnOnce()) -> usi
                 None => warn_of_unknown_mpi(),
             }
             silence::identify_by_launcher();
+            extras::begin();
         });
     }
     result
@@ -72,6 +74,7 @@ unsafe fn end(binding: &Binding, args: Args, world_goes_on: bool) -> usize {
     let has_sessions = binding.library.is_some_and(|library| library.sessions.lock().is_ok_and(|it| !it.is_empty()));
     if !world_goes_on && !has_sessions {
         process::contained(sinks::finalizing);
+        process::contained(extras::end);
     }
     // A rank may hang or be killed in there.
     event::with_thread(|thread| thread.flush(Flush::Now));

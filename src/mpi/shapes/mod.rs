@@ -123,6 +123,7 @@ pub fn of(function: &Function, abi_is_known: bool) -> Shape {
         "sync" => Decoded(one_sided::sync),
         "sync_target" => Decoded(one_sided::sync_target),
 
+        "open_file" => Decoded(file::open),
         "write" => Decoded(file::write),
         "read" => receiving(file::read),
         "read_end" => receiving(file::read_end),

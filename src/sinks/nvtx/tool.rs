@@ -144,7 +144,7 @@ const PLAIN_COLOUR: u32 = 0x76b900;
 fn category(kind: Kind) -> u32 {
     match kind {
         Kind::Mpi(group) => group as u32 + 1,
-        Kind::Marker | Kind::Function => 0,
+        Kind::Marker | Kind::Function | Kind::OpenMp | Kind::Io => 0,
     }
 }
 

@@ -25,56 +25,45 @@ pub struct Code {
 
 /// A loaded object, as the loader knows it.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
-struct Object {
+pub struct Object {
     /// Empty for the program.
     path: PathBuf,
     build_id: Vec<u8>,
 }
 
-struct Known {
-    id: ModuleId,
-    /// Read at the first question about wrappers.
-    symbols: Option<Symbols>,
+static MODULES: Mutex<BTreeMap<Object, ModuleId>> = Mutex::new(BTreeMap::new());
+/// Read at the first question about a name.
+static SYMBOLS: Mutex<BTreeMap<Object, Symbols>> = Mutex::new(BTreeMap::new());
+
+/// The function that holds an instruction, as its source names it; in a stripped file, the file and the offset.
+pub fn function_at(address: usize) -> Option<String> {
+    let (object, address) = object_at(address)?;
+    let name = object.with_name_at(address, |name| name.plain.into_owned());
+    name.or_else(|| Some(format!("{}+{address:#x}", object.describe().path.file_name()?.display())))
 }
 
-static MODULES: Mutex<BTreeMap<Object, Known>> = Mutex::new(BTreeMap::new());
-
 impl Recorder {
-    /// The module and offset of an instruction. None for code in no file, as a JIT compiler makes.
-    pub fn frame_at(&self, address: usize) -> Option<Frame> {
-        let (object, address) = object_at(address)?;
-        Some(self.with_module(&object, |known| Frame { module: known.id, address }))
-    }
-
     pub(super) fn code_at(&self, return_address: usize) -> Option<Code> {
         let (object, address) = object_at(return_address)?;
         let wrappers = &self.settings.wrappers;
-        let (module, is_wrapper) = self.with_module(&object, |known| {
-            let symbols = (!wrappers.is_empty()).then(|| known.symbols.get_or_insert_with(|| Symbols::read(&object)));
-            let name = symbols.and_then(|symbols| symbols.at(address.saturating_sub(1))).map(SourceName::of);
-            let matches =
-                |name: SourceName| wrappers.iter().any(|it| it.matches(&name.qualified) || it.matches(&name.plain));
-            (known.id, name.is_some_and(matches))
-        });
+        let matches =
+            |name: SourceName| wrappers.iter().any(|it| it.matches(&name.qualified) || it.matches(&name.plain));
+        let is_wrapper = !wrappers.is_empty() && object.with_name_at(address.saturating_sub(1), matches) == Some(true);
+        let module = self.module(&object);
         let step = (is_wrapper || self.settings.depth > 1).then(|| step_at(return_address)).flatten();
         Some(Code { frame: Frame { module, address }, is_wrapper, step })
     }
 
-    fn with_module<R>(&self, object: &Object, work: impl FnOnce(&mut Known) -> R) -> R {
+    pub fn module(&self, object: &Object) -> ModuleId {
         let mut modules = MODULES.lock().unwrap_or_else(PoisonError::into_inner);
-        work(
-            modules
-                .entry(object.clone())
-                .or_insert_with(|| Known { id: self.writer.module(object.describe()), symbols: None }),
-        )
+        *modules.entry(object.clone()).or_insert_with(|| self.writer.module(object.describe()))
     }
 }
 
 fn object_at(address: usize) -> Option<(Object, u64)> {
     loader::inspect(|loaded| {
         let object = loaded.containing(address)?;
-        let path = OsStr::from_bytes(object.path.to_bytes()).into();
-        Some((Object { path, build_id: object.build_id().into() }, address.wrapping_sub(object.base) as u64))
+        Some((Object::of(object), address.wrapping_sub(object.base) as u64))
     })
 }
 
@@ -88,6 +77,15 @@ fn step_at(return_address: usize) -> Option<Step> {
 }
 
 impl Object {
+    pub fn of(object: &loader::Object) -> Self {
+        Self { path: OsStr::from_bytes(object.path.to_bytes()).into(), build_id: object.build_id().into() }
+    }
+
+    fn with_name_at<R>(&self, address: u64, read: impl FnOnce(SourceName) -> R) -> Option<R> {
+        let mut symbols = SYMBOLS.lock().unwrap_or_else(PoisonError::into_inner);
+        symbols.entry(self.clone()).or_insert_with(|| Symbols::read(self)).at(address).map(SourceName::of).map(read)
+    }
+
     /// The program's own file, even if it has been replaced since the start.
     fn file(&self) -> PathBuf {
         if self.path.as_os_str().is_empty() { "/proc/self/exe".into() } else { self.path.clone() }

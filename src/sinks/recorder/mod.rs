@@ -16,6 +16,7 @@ use mpinvtx_format::{self as format, Moment, NameId, Note, NoteKind, Site, SiteI
 use mpinvtx_settings::recording::{Mode, Recording};
 use mpinvtx_settings::{job_key, launcher_rank, variables};
 
+pub use self::code::{Object as CodeFile, function_at};
 pub use self::lane::Row;
 use self::usage::Usage;
 use crate::event::{self, Group, Kind, Name};
@@ -53,6 +54,10 @@ pub fn start() -> bool {
 
 pub fn is_on() -> bool {
     SETTINGS.get().is_some()
+}
+
+pub fn is_tracing() -> bool {
+    SETTINGS.get().is_some_and(|settings| settings.mode == Mode::Trace)
 }
 
 /// The recorder, if it has had an event.
@@ -171,6 +176,8 @@ impl Recorder {
                 Kind::Mpi(group) => format::Name::mpi(&text, stored_group(group)),
                 Kind::Marker => format::Name::new(&text, format::Kind::Region),
                 Kind::Function => format::Name::new(&text, format::Kind::Function),
+                Kind::OpenMp => format::Name::new(&text, format::Kind::OpenMp),
+                Kind::Io => format::Name::new(&text, format::Kind::Io),
             })
         })
     }

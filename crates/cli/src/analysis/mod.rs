@@ -77,6 +77,9 @@ fn analyse(job: &Job, clocks: &Clocks, scope: &Scope, symbols: &Symbols, depth: 
 fn assemble(job: &Job, scope: &Scope, symbols: &Symbols, analysis: Option<Analysis>) -> Report {
     let mut report = Report::new(job, symbols);
     report.job.scope = scope.describe();
+    if !scope.is_whole() {
+        report.rest.leave_out_for_a_part();
+    }
     if let Some(Analysis { wait_states, trace, timeline, problems }) = analysis {
         (report.wait_states, report.trace, report.timeline) = (wait_states, Some(trace), timeline);
         report.job.complete &= problems.is_empty();

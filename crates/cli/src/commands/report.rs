@@ -61,9 +61,9 @@ pub fn execute(arguments: Arguments) -> anyhow::Result<ExitCode> {
     let report = analysis::report(&mut job, &arguments.scope, &symbols, depth)?;
     let table = arguments.table.as_ref().map(|name| name.trim().to_lowercase().replace('-', "_"));
     arguments.output.write(|out| match (format, &table, &arguments.callers) {
-        (Format::Json, ..) => write_json(&report, out),
+        (Format::Json, ..) => write_json(&report.with_sampled_functions(), out),
         (Format::Html, ..) => html::write(&report, out),
-        (Format::Csv, ..) => csv::write(&report, table.as_deref().unwrap_or("functions"), out),
+        (Format::Csv, ..) => csv::write(&report.with_sampled_functions(), table.as_deref().unwrap_or("functions"), out),
         (Format::Text, Some(name), _) => write_table(&report, name, out),
         (Format::Text, _, Some(functions)) => text::write_callers(&report, &Glob::new(functions.trim()), out),
         (Format::Text, ..) => Ok(text::write(&report, if arguments.all { Length::Whole } else { Length::Page }, out)?),

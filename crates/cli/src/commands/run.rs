@@ -10,7 +10,8 @@ use anyhow::ensure;
 use mpinvtx_format::Moment;
 use mpinvtx_format::read::{Job, Process, Run, process_files};
 use mpinvtx_settings::recording::{Recording, folder_of_job, output_folder};
-use mpinvtx_settings::variables::{OUTPUT, RECORD};
+use mpinvtx_settings::sources::Sources;
+use mpinvtx_settings::variables::{OUTPUT, RECORD, SOURCES};
 use mpinvtx_settings::{job_key, launcher_rank};
 
 use crate::input::describe;
@@ -82,7 +83,11 @@ fn apply_settings(arguments: &Arguments) -> anyhow::Result<bool> {
     } else if RECORD.raw().is_none() {
         environment::set(RECORD.name, if arguments.nsys { "off" } else { "profile" });
     }
+    if SOURCES.raw().is_none() {
+        environment::set(SOURCES.name, "default");
+    }
     let mut problems = Vec::new();
+    Sources::from_environment(&mut problems);
     let recording = Recording::from_environment(&mut problems);
     ensure!(problems.is_empty(), "{}", problems.join("; "));
     Ok(recording.is_some())

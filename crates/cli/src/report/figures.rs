@@ -13,6 +13,10 @@ pub enum Group {
     Mpi,
     Omp,
     Io,
+    /// Only samples are in this group or the next.
+    Blas,
+    /// The system and the runtimes.
+    Etc,
     /// The program's own time together with MPI calls that were not recorded.
     Other,
 }
@@ -33,6 +37,8 @@ impl Group {
             Self::Mpi => "MPI",
             Self::Omp => "OMP",
             Self::Io => "IO",
+            Self::Blas => "BLAS",
+            Self::Etc => "ETC",
             Self::Other => "OTHER",
         }
     }
@@ -163,6 +169,8 @@ pub struct Function {
     pub name: String,
     pub group: Group,
     pub category: Category,
+    /// Its seconds are CPU time, from samples. They overlap those of the other rows.
+    pub sampled: bool,
     #[serde(flatten)]
     pub figures: Figures,
     /// Less the regions, functions and MPI calls inside it. None where that is unknown.

@@ -37,8 +37,12 @@ impl Summary {
         let programs: Vec<_> = programs.into_iter().map(|name| name.to_string_lossy()).collect();
         let library = job.processes.iter().find_map(|process| process.world.as_ref()?.library.lines().next());
         let notes = job.processes.iter().flat_map(|process| &process.notes);
-        let notes =
-            notes.filter(|note| !matches!(note.kind, NoteKind::Lost | NoteKind::TraceEnded | NoteKind::RankSelection));
+        let notes = notes.filter(|note| {
+            !matches!(
+                note.kind,
+                NoteKind::Lost | NoteKind::TraceEnded | NoteKind::RankSelection | NoteKind::MissingSource
+            )
+        });
         Self {
             program: programs.join(" + "),
             label: Some(job.processes[0].identity.label.clone()).filter(|label| !label.is_empty()),

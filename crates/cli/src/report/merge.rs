@@ -166,7 +166,17 @@ impl<'a> Sums<'a> {
             let exclusive_seconds = is_known.then_some(exclusive.min(figures.seconds));
             let mpi_seconds = (is_known && group != Group::Mpi).then_some(function.mpi_seconds);
             let (name, sizes) = (name.into(), function.sizes.bars());
-            Function { name, group, category, figures, exclusive_seconds, exclusive_spread, mpi_seconds, sizes }
+            Function {
+                name,
+                group,
+                category,
+                sampled: false,
+                figures,
+                exclusive_seconds,
+                exclusive_spread,
+                mpi_seconds,
+                sizes,
+            }
         }));
         let mut call_sites = Vec::from_iter(self.sites.into_iter().map(|((function, place), sum)| {
             let (name, group, category) = names[function];

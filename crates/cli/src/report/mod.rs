@@ -11,6 +11,7 @@ mod merge;
 mod messages;
 mod observations;
 mod ranks;
+pub mod rest;
 pub mod tables;
 pub mod text;
 pub mod timeline;
@@ -49,6 +50,8 @@ pub struct Report {
     pub sizes: Vec<SizeClass>,
     pub matrix: Vec<Pair>,
     pub per_rank: Vec<RankFigures>,
+    #[serde(flatten)]
+    pub rest: rest::Rest,
     pub modules: Vec<ModuleState>,
     /// Empty unless a trace was analysed.
     pub wait_states: Vec<WaitState>,
@@ -63,8 +66,10 @@ impl Report {
     pub fn new(job: &Job, symbols: &Symbols) -> Self {
         let merged = merge::merge(job, symbols);
         let summary = Summary::new(job);
+        let efficiency = Efficiency::new(job, &merged.per_rank, summary.seconds);
         Self {
-            efficiency: Efficiency::new(job, &merged.per_rank, summary.seconds),
+            rest: rest::Rest::new(job, symbols, &merged.per_rank, &efficiency),
+            efficiency,
             observations: Vec::new(),
             overhead: Overhead::new(&merged.per_rank),
             groups: ranks::groups(&merged.per_rank),

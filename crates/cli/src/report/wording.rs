@@ -68,6 +68,7 @@ pub fn footnotes(report: &Report) -> Vec<String> {
         let (mean, share) = (duration(overhead.seconds / report.per_rank.len() as f64), 100.0 * overhead.max_share);
         format!("Recording cost an estimated {mean} a rank, and at most {share:.2}% of any rank's time.")
     }));
+    notes.extend(report.rest.footnotes());
     notes.extend(report.trace.as_ref().map(matching));
     let is_shown = |module: &&ModuleState| {
         let costliest = report.call_sites.iter().filter(|site| site.category != Category::Init).take(10);

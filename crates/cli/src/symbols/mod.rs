@@ -104,8 +104,16 @@ impl Symbols {
         let Some(module) = process.module(frame.module) else {
             return vec![Location { offset: Some(address), ..Location::default() }];
         };
+        self.with_module(module, |symbols| symbols.places(address))
+    }
+
+    /// The extent of the function that holds an instruction, and its plain and qualified name.
+    pub fn function_at(&self, module: &Module, address: u64) -> Option<(std::ops::Range<u64>, (String, String))> {
+        self.with_module(module, |symbols| symbols.function_at(address))
+    }
+
+    fn with_module<R>(&self, module: &Module, read: impl FnOnce(&mut ModuleSymbols) -> R) -> R {
         let mut modules = self.modules.lock().unwrap_or_else(PoisonError::into_inner);
-        let symbols = modules.entry(module.clone()).or_insert_with(|| ModuleSymbols::open(module, &self.debug_dirs));
-        symbols.places(address)
+        read(modules.entry(module.clone()).or_insert_with(|| ModuleSymbols::open(module, &self.debug_dirs)))
     }
 }

@@ -79,8 +79,7 @@ impl ModuleSymbols {
         if places.is_empty() {
             places.push(Location::default());
         }
-        if let Some((outermost, symbol)) = places.last_mut().zip(self.symbol_at(address)) {
-            let names = symbol.source_names.clone().unwrap_or_else(|| source_names(&symbol.name));
+        if let Some((outermost, (_, names))) = places.last_mut().zip(self.function_at(address)) {
             (outermost.caller, outermost.qualified) = Some(names).unzip();
         }
         for place in places.iter_mut().filter(|place| place.line.is_none()) {
@@ -88,6 +87,13 @@ impl ModuleSymbols {
         }
         self.known.insert(address, places.clone());
         places
+    }
+
+    /// The extent of the symbol at an address, and its plain and qualified name.
+    pub fn function_at(&self, address: u64) -> Option<(std::ops::Range<u64>, (String, String))> {
+        let symbol = self.symbol_at(address)?;
+        let names = symbol.source_names.clone().unwrap_or_else(|| source_names(&symbol.name));
+        Some((symbol.address..symbol.address.saturating_add(symbol.size), names))
     }
 
     /// The nearest name before an address in a stripped file is most likely that of another function.

@@ -1,6 +1,7 @@
 //! The report as one page that opens offline. Its scripts draw it from JSON, and set every name as text.
 
 mod charts;
+mod counters;
 mod packed;
 
 use std::io::Write;
@@ -22,6 +23,7 @@ const SCRIPT: &str = concat!(
     include_str!("elements.js"),
     include_str!("tables.js"),
     include_str!("charts.js"),
+    include_str!("counters.js"),
     include_str!("lanes.js"),
     include_str!("timeline.js"),
     include_str!("page.js"),
@@ -52,6 +54,7 @@ pub fn write(report: &Report, out: &mut dyn Write) -> anyhow::Result<()> {
         "ranks": charts::ranks(report),
         "matrix": charts::matrix(report),
         "sizes": report.sizes,
+        "counters": counters::chart(report),
         "balance": report.trace.as_ref().map(|trace| &trace.balance),
         "timeline": report.timeline.as_ref().map(packed::timeline),
     });

@@ -33,6 +33,7 @@ function showPage(data) {
     ),
     data.timeline?.labels.length > 0 && new Timeline(data.timeline).section(),
     data.balance?.length > 0 && balanceSection(data.balance),
+    data.counters.length > 0 && countersSection(data.counters),
     ...data.tables.filter((table) => table.name !== "balance").map(tableSection),
     element("footer", {}, ...lines(data.footnotes, "faint")),
   ];

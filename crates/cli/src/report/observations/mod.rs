@@ -3,6 +3,7 @@
 mod balance;
 mod communication;
 mod processors;
+mod rest;
 mod waiting;
 
 use serde::Serialize;
@@ -40,6 +41,7 @@ pub fn observe(report: &Report) -> Vec<Observation> {
     in_mpi.extend(waiting::wait_states(report));
     in_mpi.extend(communication::remainder(report, &[&found, &in_mpi]));
     found.extend(in_mpi.into_iter().filter(is_own_cause));
+    found.extend(rest::observe(report));
     found.sort_by(|a, b| b.seconds.total_cmp(&a.seconds));
     found
 }

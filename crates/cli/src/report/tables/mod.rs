@@ -1,6 +1,7 @@
 //! The report as tables for people. The text and the page draw any [`Table`], and know nothing of its subject.
 
 mod profile;
+mod rest;
 mod trace;
 
 use super::{Report, units};
@@ -10,6 +11,7 @@ use crate::printable::printable;
 pub fn all(report: &Report) -> Vec<Table> {
     let mut tables = vec![profile::functions(report), profile::regions(report), profile::call_sites(report)];
     tables.extend(report.trace.iter().flat_map(|analysis| trace::tables(report, analysis)));
+    tables.extend(rest::tables(report));
     tables.extend([profile::sizes(report), profile::ranks(report), profile::matrix(report)]);
     tables.retain(|table| !table.rows.is_empty());
     tables

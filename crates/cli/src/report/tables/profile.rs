@@ -87,13 +87,12 @@ fn page_rows(seconds: impl Iterator<Item = f64>, report: &Report, most: usize) -
 }
 
 pub fn regions(report: &Report) -> Table {
-    let regions = || report.functions.iter().filter(|function| function.group != Group::Mpi);
+    let regions = || report.functions.iter().filter(|function| function.group == Group::User);
     let (whole, ranks) = (report.rank_seconds(), report.per_rank.len());
     let mean = |seconds: Option<f64>| Cell::or_blank(seconds.map(|seconds| seconds / ranks as f64), Cell::Seconds);
-    let name = |region: &Function| match (region.group, region.category) {
-        (_, Category::Mark) => format!("{} (mark)", region.name),
-        (Group::User, _) => region.name.clone(),
-        (group, _) => format!("{} ({})", region.name, group.name()),
+    let name = |region: &Function| match region.category {
+        Category::Mark => format!("{} (mark)", region.name),
+        _ => region.name.clone(),
     };
     let shown = page_rows(regions().map(|region| region.figures.seconds), report, 6);
     let table = Table::of("regions", "Regions and traced functions", regions(), shown)

@@ -1,0 +1,219 @@
+//! Parallel regions, each thread's work and wait, and the efficiency of ranks and threads together.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use mpinvtx_format::openmp::{BARRIER, PARALLEL, TASKS, WORK};
+use mpinvtx_format::read::{Job, Process};
+use mpinvtx_format::{Kind, SiteId};
+use serde::Serialize;
+
+use crate::report::tree::Tree;
+use crate::report::{Efficiency, RankFigures};
+
+#[derive(Serialize)]
+pub struct OpenMp {
+    /// In the largest team.
+    pub threads_per_rank: u64,
+    /// The share of the main threads' time outside MPI that lies in no parallel region.
+    pub serial_share: Option<f64>,
+    /// The work of all threads, over all the time that they had.
+    pub hybrid_efficiency: Option<f64>,
+    /// That, over the parallel efficiency of the ranks.
+    pub openmp_efficiency: Option<f64>,
+    /// The mean thread's work in a region over that of the busiest, for all regions.
+    pub thread_balance: Option<f64>,
+    /// Why figures are unknown.
+    pub reason: Option<&'static str>,
+    pub parallel_regions: Vec<Region>,
+    pub threads: Vec<Thread>,
+}
+
+/// All regions of one function, summed over the ranks. Tasks run at barriers, so with them work and wait are unknown.
+#[derive(Default, Serialize)]
+pub struct Region {
+    pub function: String,
+    pub calls: u64,
+    /// In the largest team.
+    pub threads: u64,
+    pub seconds: f64,
+    /// These two are sums over the threads as well. MPI calls are in neither.
+    pub work_seconds: Option<f64>,
+    pub wait_seconds: Option<f64>,
+    pub thread_balance: Option<f64>,
+    /// The busiest thread's work less the mean.
+    pub imbalance_seconds: Option<f64>,
+}
+
+/// In all regions.
+#[derive(Serialize)]
+pub struct Thread {
+    pub rank: u32,
+    pub thread: usize,
+    pub work_seconds: Option<f64>,
+    pub wait_seconds: Option<f64>,
+}
+
+/// One thread's part of a region.
+#[derive(Default)]
+struct Part {
+    visits: u64,
+    /// Up to the last barrier, and without those before it.
+    busy: f64,
+    mpi: f64,
+}
+
+/// A region in one process.
+#[derive(Default)]
+struct Local {
+    calls: u64,
+    seconds: f64,
+    /// Of the thread that starts it.
+    mpi: f64,
+    is_off_main: bool,
+    parts: BTreeMap<usize, Part>,
+}
+
+#[derive(Default)]
+struct Sum {
+    region: Region,
+    work: f64,
+    wait: f64,
+    mean_busy: f64,
+    most_busy: f64,
+}
+
+impl Local {
+    /// Where a thread is not in every team, its regions are taken to be of the mean length.
+    fn work_and_wait(&self, part: &Part) -> (f64, f64) {
+        let share = (part.visits as f64 / self.calls.max(1) as f64).min(1.0);
+        ((part.busy - part.mpi).max(0.0), (share * self.seconds - part.busy).max(0.0))
+    }
+
+    fn threads(&self) -> u64 {
+        self.parts.values().map(|part| part.visits).fold(0, u64::saturating_add).div_ceil(self.calls.max(1))
+    }
+
+    fn add_to(&self, sum: &mut Sum) {
+        sum.region.calls = sum.region.calls.saturating_add(self.calls);
+        sum.region.threads = sum.region.threads.max(self.threads());
+        sum.region.seconds += self.seconds;
+        for (work, wait) in self.parts.values().map(|part| self.work_and_wait(part)) {
+            (sum.work, sum.wait) = (sum.work + work, sum.wait + wait);
+        }
+        let busy = || self.parts.values().map(|part| part.busy);
+        let mean = busy().sum::<f64>() / self.threads().max(1) as f64;
+        sum.mean_busy += mean;
+        sum.most_busy += busy().fold(mean, f64::max);
+    }
+}
+
+fn function_of<'a>(process: &'a Process, site: SiteId, start: &str) -> Option<&'a str> {
+    Some(process.site_name(site)).filter(|name| name.kind == Kind::OpenMp)?.text.strip_prefix(start)
+}
+
+fn regions_of(process: &Process) -> BTreeMap<&str, Local> {
+    let mut regions = BTreeMap::<_, Local>::new();
+    if !process.names.iter().any(|name| name.kind == Kind::OpenMp) {
+        return regions;
+    }
+    let (end, seconds) = (process.last_ticks(), |ticks| process.clock.seconds(ticks));
+    for (number, thread) in process.threads.iter().enumerate() {
+        // For each row, the region in whose work it lies.
+        let mut within: Vec<Option<&str>> = Vec::with_capacity(thread.rows.len());
+        for (row, ticks) in thread.rows.iter().zip(Tree::new(process, thread, end).rows) {
+            let is = |start| function_of(process, row.site, start);
+            let outer = row.parent.and_then(|parent| *within.get(parent as usize)?);
+            let visits = row.calls.saturating_add(row.open_since.is_some().into());
+            within.push(is(WORK).or(outer));
+            if let Some(function) = is(PARALLEL) {
+                let local = regions.entry(function).or_default();
+                local.calls = local.calls.saturating_add(visits);
+                local.seconds += seconds(ticks.inclusive);
+                local.mpi += seconds(ticks.mpi);
+                local.is_off_main |= number != process.main_thread() || row.in_mpi;
+            } else if let Some(function) = is(WORK).or(is(BARRIER).and(outer)) {
+                let part = regions.entry(function).or_default().parts.entry(number).or_default();
+                if is(WORK).is_some() {
+                    part.visits = part.visits.saturating_add(visits);
+                    part.busy += seconds(ticks.inclusive);
+                    part.mpi += seconds(ticks.mpi);
+                } else {
+                    part.busy -= seconds(ticks.inclusive);
+                }
+            }
+        }
+    }
+    regions
+}
+
+impl OpenMp {
+    pub fn new(job: &Job, ranks: &[RankFigures], efficiency: &Efficiency) -> Option<Self> {
+        let names = job.processes.iter().flat_map(|process| &process.names).filter(|name| name.kind == Kind::OpenMp);
+        let with_tasks = BTreeSet::from_iter(names.filter_map(|name| name.text.strip_prefix(TASKS)));
+        let (mut sums, mut threads) = (BTreeMap::<&str, Sum>::new(), Vec::new());
+        let (mut serial, mut all_threads, mut is_off_main) = (0.0, 0.0, false);
+        for (process, rank) in job.processes.iter().zip(ranks) {
+            let (regions, mut by_thread) = (regions_of(process), BTreeMap::<usize, (f64, f64)>::new());
+            for (function, local) in &regions {
+                local.add_to(sums.entry(function).or_default());
+                is_off_main |= local.is_off_main;
+                for (&number, part) in &local.parts {
+                    let (sum, (work, wait)) = (by_thread.entry(number).or_default(), local.work_and_wait(part));
+                    *sum = (sum.0 + work, sum.1 + wait);
+                }
+            }
+            let parallel: f64 = regions.values().map(|local| local.seconds - local.mpi).sum();
+            serial += (rank.seconds - rank.mpi_seconds - parallel).max(0.0);
+            all_threads += regions.values().map(Local::threads).fold(1, u64::max) as f64;
+            let known = |seconds| regions.keys().all(|it| !with_tasks.contains(it)).then_some(seconds);
+            threads.extend(by_thread.into_iter().map(|(thread, (work, wait))| Thread {
+                rank: rank.rank,
+                thread,
+                work_seconds: known(work),
+                wait_seconds: known(wait),
+            }));
+        }
+        let threads_per_rank = sums.values().map(|sum| sum.region.threads).max()?;
+        let all = |read: fn(&Sum) -> f64| sums.values().map(read).sum::<f64>();
+        let outside_mpi = ranks.iter().map(|rank| rank.useful_seconds).sum::<Option<f64>>().filter(|_| !is_off_main);
+        let reason = [
+            (is_off_main, "regions were started beside the main thread's own work"),
+            (efficiency.parallel.is_none(), "the efficiency of the ranks is unknown"),
+            (!with_tasks.is_empty(), "threads run tasks while they stand at barriers"),
+        ];
+        let reason = reason.into_iter().find(|(holds, _)| *holds).map(|(_, reason)| reason);
+        // Measured against the ranks' efficiency, which already knows the length of the run.
+        let work_of_mean_thread = (serial + all(|sum| sum.work)) * ranks.len() as f64 / all_threads;
+        let openmp_efficiency = outside_mpi.filter(|_| reason.is_none()).and_then(|it| ratio(work_of_mean_thread, it));
+        Some(Self {
+            threads_per_rank,
+            serial_share: outside_mpi.and_then(|seconds| ratio(serial, seconds)),
+            hybrid_efficiency: openmp_efficiency.zip(efficiency.parallel).map(|(threads, ranks)| threads * ranks),
+            openmp_efficiency,
+            thread_balance: ratio(all(|sum| sum.mean_busy), all(|sum| sum.most_busy)).filter(|_| with_tasks.is_empty()),
+            reason,
+            parallel_regions: finish(sums, &with_tasks),
+            threads,
+        })
+    }
+}
+
+fn ratio(part: f64, whole: f64) -> Option<f64> {
+    (whole > 0.0).then(|| (part / whole).clamp(0.0, 1.0))
+}
+
+fn finish(sums: BTreeMap<&str, Sum>, with_tasks: &BTreeSet<&str>) -> Vec<Region> {
+    let mut regions = Vec::from_iter(sums.into_iter().map(|(function, sum)| {
+        let known = |figure| (!with_tasks.contains(function)).then_some(figure);
+        Region {
+            function: function.into(),
+            work_seconds: known(sum.work),
+            wait_seconds: known(sum.wait),
+            thread_balance: ratio(sum.mean_busy, sum.most_busy).and_then(known),
+            imbalance_seconds: known(sum.most_busy - sum.mean_busy),
+            ..sum.region
+        }
+    }));
+    regions.sort_by(|a, b| b.seconds.total_cmp(&a.seconds));
+    regions
+}

@@ -1,0 +1,101 @@
+//! The life of the sources that `MPINVTX_SOURCES` turns on. They act only in a process that has an MPI.
+
+use std::sync::OnceLock;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use mpinvtx_format::NoteKind;
+use mpinvtx_settings::sources::{Source, Sources};
+
+use super::{counters, files, openmp, sampling, watch};
+use crate::event::{self, Flush};
+use crate::loader::Loaded;
+use crate::sinks::recorder;
+use crate::{process, say};
+
+static SETTINGS: OnceLock<Sources> = OnceLock::new();
+
+pub(crate) fn read_settings() {
+    let mut problems = Vec::new();
+    SETTINGS.get_or_init(|| Sources::from_environment(&mut problems));
+    problems.into_iter().for_each(|problem| say::for_job(format!("{problem}; it is ignored")));
+}
+
+pub(super) fn is_on(source: Source) -> bool {
+    SETTINGS.get().is_some_and(|settings| settings.has(source))
+}
+
+/// Only the recorder takes samples.
+pub(super) fn is_sampling() -> bool {
+    is_on(Source::Sampling) && recorder::is_on()
+}
+
+pub(crate) fn bind(loaded: &Loaded) {
+    if is_sampling() {
+        sampling::bind(loaded);
+    }
+    if is_on(Source::Files) {
+        files::bind(loaded);
+    }
+    if is_on(Source::OpenMp) {
+        openmp::bind(loaded);
+    }
+}
+
+/// MPI has started, or one more session of it.
+pub(crate) fn begin() {
+    static HAS_BEGUN: AtomicBool = AtomicBool::new(false);
+    let Some(settings) = SETTINGS.get().filter(|_| process::is_on()) else { return };
+    if HAS_BEGUN.swap(true, Ordering::Relaxed) {
+        return;
+    }
+    event::untraced(|| counters::libraries::begin(settings));
+    openmp::set_in_mpi_window(true);
+    if is_sampling() || is_on(Source::Files) && recorder::is_on() || counters::are_wanted(settings) {
+        watch::start(settings);
+    }
+}
+
+/// MPI is about to end.
+pub(crate) fn end() {
+    counters::libraries::end();
+    event::untraced(stop);
+}
+
+fn stop() {
+    openmp::set_in_mpi_window(false);
+    sampling::end();
+    watch::stop();
+}
+
+pub(crate) fn pause_changed(paused: bool) {
+    sampling::pause_changed(paused);
+}
+
+pub(crate) fn flush(reason: Flush) {
+    static IS_EXITING: AtomicBool = AtomicBool::new(false);
+    if reason == Flush::Last {
+        stop();
+        IS_EXITING.store(true, Ordering::Relaxed);
+    } else if IS_EXITING.load(Ordering::Relaxed) {
+        // The recorder flushes once more, after the last destructor.
+        files::count_buffers_left_at_exit();
+    }
+    book();
+}
+
+/// Hands the recorder what has been summed since the last time.
+pub(super) fn book() {
+    if let Some(recorder) = recorder::running() {
+        sampling::book(recorder);
+        files::book(recorder);
+    }
+}
+
+/// Says that a source gives no figures here, and why.
+pub(crate) fn note_missing(text: &str) {
+    if recorder::is_on() {
+        recorder::note(NoteKind::MissingSource, text);
+    } else {
+        say::for_job(format!("not measured: {text}"));
+    }
+}

@@ -1,0 +1,77 @@
+//! MPI-IO, as the program asks for it: each rank has its own bytes, whichever rank carries them to the disk.
+
+use std::collections::BTreeMap;
+use std::ffi::{CStr, OsStr};
+use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+use mpinvtx_settings::sources::Source;
+
+use super::table::Transfer;
+use super::{Direction, TABLE, is_counting};
+use crate::event::Ticks;
+use crate::sources::extras;
+
+/// A program that leaks handles or requests has no use for more.
+const MOST_KEYS: usize = 1 << 16;
+
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+enum Key {
+    /// It is never taken out, as the MPI reuses its handles.
+    File(usize),
+    /// A request that reads.
+    Request(u64),
+}
+
+static ENTRIES: Mutex<BTreeMap<Key, usize>> = Mutex::new(BTreeMap::new());
+
+fn entries() -> Option<MutexGuard<'static, BTreeMap<Key, usize>>> {
+    extras::is_on(Source::Files).then(|| ENTRIES.lock().unwrap_or_else(PoisonError::into_inner))
+}
+
+fn remember(key: Key, entry: usize) -> Option<usize> {
+    entries().filter(|entries| entries.len() < MOST_KEYS || entries.contains_key(&key))?.insert(key, entry)
+}
+
+/// Entry 0 is that of the files with no name.
+fn entry_of(file: usize) -> Option<usize> {
+    Some(entries()?.get(&Key::File(file)).copied().unwrap_or(0))
+}
+
+pub fn opened(file: usize, name: &CStr) {
+    if !extras::is_on(Source::Files) {
+        return;
+    }
+    // ROMIO takes a prefix such as `lustre:` for the kind of file system.
+    let name = name.to_bytes();
+    let spellings = [Some(name), name.splitn(2, |&byte| byte == b':').nth(1)];
+    let paths = || spellings.into_iter().flatten().map(|name| Path::new(OsStr::from_bytes(name)));
+    let path = paths().find_map(|path| path.canonicalize().ok());
+    let path = path.or_else(|| std::path::absolute(paths().next()?).ok()).unwrap_or_default();
+    let name = path.as_os_str().as_bytes();
+    remember(Key::File(file), TABLE.find(name).unwrap_or_else(|| TABLE.add(name)));
+}
+
+/// `ticks` is None where the data moves outside the call.
+pub fn moved(file: usize, direction: Direction, bytes: u64, ticks: Option<Ticks>) {
+    count(entry_of(file), direction, bytes, ticks);
+}
+
+fn count(entry: Option<usize>, direction: Direction, bytes: u64, ticks: Option<Ticks>) {
+    if let Some(entry) = entry.filter(|_| is_counting()) {
+        let untimed_bytes = if ticks.is_some() { 0 } else { bytes };
+        TABLE.count(entry, direction, Transfer { calls: 1, ticks: ticks.unwrap_or(0), bytes, untimed_bytes });
+    }
+}
+
+#[cold]
+pub fn read_started(file: usize, request: u64) {
+    entry_of(file).and_then(|entry| remember(Key::Request(request), entry));
+}
+
+#[cold]
+pub fn read_completed(request: u64, bytes: u64) {
+    let entry = entries().map(|mut entries| entries.remove(&Key::Request(request)).unwrap_or(0));
+    count(entry, Direction::Read, bytes, None);
+}

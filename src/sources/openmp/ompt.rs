@@ -1,0 +1,144 @@
+//! The tool interface of LLVM's and Intel's runtimes. It takes one tool, so we are it only where nobody else wants to be.
+
+use std::cell::Cell;
+use std::ffi::{c_char, c_int};
+
+use super::{BARRIER_NAME, CURRENT, Region, enter, leave, note_task};
+use crate::event::Caller;
+use crate::loader::detour::{self, Args, Around};
+use crate::loader::{self, Object};
+use crate::process;
+use crate::sources::extras;
+use crate::sources::hooks::Install;
+
+const SCOPE_BEGIN: c_int = 1;
+const TASK_IMPLICIT: c_int = 2;
+const TASK_EXPLICIT: c_int = 4;
+const PARALLEL_LEAGUE: c_int = 0x4000_0000;
+/// Values of `ompt_sync_region_t`. Runtimes before OpenMP 5.1 give the first for the end of a region too.
+const BARRIER_IMPLICIT: c_int = 2;
+const BARRIER_OF_REGION: c_int = 9;
+const TASK_WAITS: [c_int; 2] = [5, 6];
+
+/// By `ompt_callbacks_t`. As detours, they learn their place on the stack.
+const CALLBACKS: [(c_int, Around<(), ()>); 5] =
+    [(3, parallel_begin), (4, parallel_end), (5, task_create), (7, implicit_task), (23, sync_region)];
+
+type Lookup = unsafe extern "C" fn(*const c_char) -> Option<unsafe extern "C" fn(c_int, usize) -> c_int>;
+
+#[repr(C)]
+struct Tool {
+    initialize: unsafe extern "C" fn(Lookup, c_int, usize) -> c_int,
+    finalize: extern "C" fn(usize),
+    data: u64,
+}
+
+thread_local! {
+    /// The region that this thread has started: the caller of its range, and its return address.
+    static STARTED: Cell<Option<(Caller, usize)>> = const { Cell::new(None) };
+    static WORK: Cell<Option<Caller>> = const { Cell::new(None) };
+    static BARRIER: Cell<Option<Caller>> = const { Cell::new(None) };
+    /// How many regions this thread has started inside its work.
+    static NESTED: Cell<u32> = const { Cell::new(0) };
+}
+
+/// A runtime calls its own `ompt_start_tool` through a slot, so that a tool can take its place.
+pub fn choose(object: &Object, name: &[u8]) -> Option<Install> {
+    (name == b"ompt_start_tool" && object.defines(b"__kmpc_fork_call")).then_some(|to| detour::around(start_tool, to))
+}
+
+unsafe extern "C-unwind" fn start_tool(target: &'static usize, args: Args) -> usize {
+    // SAFETY: the call was meant for it.
+    let other: usize = unsafe { args.forward(*target, 2) };
+    let start = || {
+        // The runtime goes on to these two if it gets no tool from here.
+        let is_listed = std::env::var_os("OMP_TOOL_LIBRARIES").is_some_and(|list| !list.is_empty());
+        let has_race_detector = loader::inspect(|loaded| loaded.definers(b"__tsan_init").next().is_some());
+        if other != 0 || is_listed || has_race_detector {
+            extras::note_missing("OpenMP regions (another OMPT tool is attached)");
+            return other;
+        }
+        Box::into_raw(Box::new(Tool { initialize, finalize, data: 0 })) as usize
+    };
+    process::contained(start).unwrap_or(other)
+}
+
+unsafe extern "C" fn initialize(lookup: Lookup, _: c_int, _: usize) -> c_int {
+    // SAFETY: the name is a C string, and the standard gives the function's type.
+    let Some(set_callback) = (unsafe { lookup(c"ompt_set_callback".as_ptr()) }) else { return 0 };
+    for (event, handler) in CALLBACKS {
+        // SAFETY: each handler reads the arguments of its event.
+        unsafe { set_callback(event, detour::around(handler, ()).unwrap_or(0)) };
+    }
+    1
+}
+
+extern "C" fn finalize(_: usize) {}
+
+unsafe extern "C-unwind" fn parallel_begin(_: &'static (), args: Args) {
+    let (threads, flags, return_address) = (args.int(3), args.int(4), args.word(5));
+    let is_team = threads > 1 && flags & PARALLEL_LEAGUE == 0;
+    let region = is_team.then(|| Region::starting(return_address.saturating_sub(1))).flatten();
+    // SAFETY: that word of the region is the tool's.
+    unsafe { *args.pointer::<Option<&Region>>(2) = region };
+    match region {
+        Some(region) => {
+            STARTED.set(Some((args.caller(), return_address)));
+            enter(region.parallel, args.caller());
+        }
+        None => NESTED.set(NESTED.get() + u32::from(WORK.get().is_some())),
+    }
+}
+
+unsafe extern "C-unwind" fn parallel_end(_: &'static (), _: Args) {
+    if NESTED.get() > 0 {
+        NESTED.set(NESTED.get() - 1);
+    } else if let Some((caller, _)) = STARTED.take() {
+        end_work();
+        leave(caller);
+    }
+}
+
+/// A worker hears of the end of its task only when the next region starts, so its work ends at the last barrier.
+unsafe extern "C-unwind" fn implicit_task(_: &'static (), args: Args) {
+    if args.int(0) != SCOPE_BEGIN || args.int(5) & TASK_IMPLICIT == 0 {
+        return;
+    }
+    // SAFETY: the argument is null, or the word that `parallel_begin` has set.
+    if let Some(&Some(region)) = unsafe { args.pointer::<Option<&'static Region>>(1).as_ref() } {
+        end_work();
+        CURRENT.set(Some(region));
+        WORK.set(Some(args.caller()));
+        enter(region.work, args.caller());
+    }
+}
+
+fn end_work() {
+    if let Some(caller) = WORK.take() {
+        CURRENT.set(None);
+        leave(caller);
+    }
+}
+
+unsafe extern "C-unwind" fn sync_region(_: &'static (), args: Args) {
+    let (kind, return_address) = (args.int(0), args.word(4));
+    if WORK.get().is_none() || NESTED.get() > 0 || TASK_WAITS.contains(&kind) {
+        return;
+    }
+    // The barrier at the end has the region's own address on the thread that started it, and none on the others.
+    let address_of_end = STARTED.get().map_or(0, |(_, address)| address);
+    if args.int(1) != SCOPE_BEGIN {
+        BARRIER.take().inspect(|&caller| leave(caller));
+    } else if kind == BARRIER_OF_REGION || kind == BARRIER_IMPLICIT && return_address == address_of_end {
+        end_work();
+    } else {
+        BARRIER.set(Some(args.caller()));
+        enter(*BARRIER_NAME, args.caller());
+    }
+}
+
+unsafe extern "C-unwind" fn task_create(_: &'static (), args: Args) {
+    if args.int(3) & TASK_EXPLICIT != 0 {
+        note_task();
+    }
+}

@@ -1,0 +1,168 @@
+//! Where the threads spend their processor time. The kernel writes samples into memory, so no signal is involved.
+
+mod addresses;
+mod perf;
+
+use std::collections::BTreeMap;
+use std::io;
+use std::sync::atomic::{AtomicBool, AtomicU32, Ordering};
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+use self::perf::{CYCLES, Count, INSTRUCTIONS, Ring};
+use super::hooks::{Hooks, Install};
+use super::watch::{self, Round};
+use crate::loader::Loaded;
+use crate::loader::detour::{self, Args};
+use crate::process;
+use crate::sinks::recorder::Recorder;
+
+const MOST_THREADS: usize = 512;
+/// A program that starts threads all the time has the later ones found at the next round.
+const PROMPT_THREADS: u32 = 512;
+
+/// Our events would take hardware counters from PAPI and its kin, and spoil their figures.
+static HAS_OWN_COUNTING: AtomicBool = AtomicBool::new(false);
+
+struct Samples {
+    /// By thread.
+    rings: BTreeMap<u32, Ring>,
+    /// Taken from the rings, and not yet booked.
+    addresses: Vec<usize>,
+    period_ns: u64,
+    has_ended: bool,
+}
+
+static SAMPLES: Mutex<Samples> =
+    Mutex::new(Samples { rings: BTreeMap::new(), addresses: Vec::new(), period_ns: 0, has_ended: false });
+
+/// Empties the rings. Their samples count if `is_wanted` and MPI has not ended.
+fn collect(is_wanted: bool) -> MutexGuard<'static, Samples> {
+    let mut samples = SAMPLES.lock().unwrap_or_else(PoisonError::into_inner);
+    let Samples { rings, addresses, has_ended, .. } = &mut *samples;
+    for ring in rings.values_mut() {
+        ring.drain(|address| addresses.extend((is_wanted && !*has_ended).then_some(address)));
+    }
+    samples
+}
+
+pub(crate) fn pause_changed(paused: bool) {
+    drop(collect(paused));
+}
+
+pub(super) fn end() {
+    collect(!process::is_paused()).has_ended = true;
+}
+
+pub(super) fn book(recorder: &Recorder) {
+    let mut samples = collect(!process::is_paused());
+    let (addresses, period_ns) = (std::mem::take(&mut samples.addresses), samples.period_ns);
+    drop(samples);
+    addresses::book(recorder, addresses, period_ns);
+}
+
+pub(super) fn bind(loaded: &Loaded) {
+    static HOOKS: Hooks = Hooks::new();
+    addresses::note_objects(loaded);
+    let counters: [&[u8]; 3] = [b"PAPI_library_init", b"likwid_markerInit", b"pfm_initialize"];
+    HAS_OWN_COUNTING.store(counters.iter().any(|name| loaded.definers(name).next().is_some()), Ordering::Relaxed);
+    let install: Install = |target| detour::around(create_thread, target);
+    // SAFETY: the handler is that of `pthread_create`.
+    unsafe { HOOKS.bind(loaded, |_, name| (name == b"pthread_create").then_some(install)) };
+}
+
+unsafe extern "C-unwind" fn create_thread(target: &'static usize, args: Args) -> usize {
+    static THREADS: AtomicU32 = AtomicU32::new(0);
+    // SAFETY: the call was meant for it.
+    let result = unsafe { args.forward(*target, 4) };
+    if THREADS.fetch_add(1, Ordering::Relaxed) < PROMPT_THREADS {
+        process::contained(watch::wake);
+    }
+    result
+}
+
+/// The reader's part: it keeps an event open for each of the program's threads.
+pub struct Sampler {
+    rate: u32,
+    ours: [u32; 2],
+    /// The threads that have been met, with their counts of cycles and instructions.
+    threads: BTreeMap<u32, Option<[Count; 2]>>,
+    has_counts: bool,
+    of_ended_threads: [u64; 2],
+    reported: [u64; 2],
+}
+
+impl Sampler {
+    /// The threads in `ours` are not sampled.
+    pub fn start(rate: u32, ours: [u32; 2], round: &mut Round) -> Option<Self> {
+        let (threads, zeros) = (BTreeMap::new(), [0; 2]);
+        let mut sampler = Self { rate, ours, threads, has_counts: false, of_ended_threads: zeros, reported: zeros };
+        let main = std::process::id();
+        sampler.sample(main).map_err(|error| round.missing.push(refusal(&error))).ok()?;
+        let counts = if HAS_OWN_COUNTING.load(Ordering::Relaxed) {
+            Err("the program counts them itself")
+        } else {
+            open_counts(main)
+        };
+        sampler.has_counts = counts.is_ok();
+        let counts = counts.map_err(|reason| round.missing.push(format!("cycles and instructions ({reason})")));
+        sampler.threads.insert(main, counts.ok());
+        sampler.follow_threads();
+        Some(sampler)
+    }
+
+    fn sample(&self, thread: u32) -> io::Result<()> {
+        let period_ns = 1_000_000_000 / u64::from(self.rate);
+        let room = 2 * watch::LONGEST_PAUSE.as_secs() as usize * self.rate as usize;
+        let ring = Ring::open(thread, period_ns, room)?;
+        let mut samples = SAMPLES.lock().unwrap_or_else(PoisonError::into_inner);
+        samples.period_ns = period_ns;
+        samples.rings.insert(thread, ring);
+        Ok(())
+    }
+
+    pub fn follow_threads(&mut self) {
+        let Ok(mut alive) = watch::numbers_in("/proc/self/task") else { return };
+        alive.sort_unstable();
+        let ended: Vec<u32> = self.threads.keys().filter(|id| alive.binary_search(id).is_err()).copied().collect();
+        for thread in ended {
+            let ring = collect(!process::is_paused()).rings.remove(&thread);
+            drop(ring);
+            add_counts(&mut self.of_ended_threads, self.threads.remove(&thread).flatten().as_ref());
+        }
+        for thread in alive {
+            if !self.ours.contains(&thread) && !self.threads.contains_key(&thread) && self.threads.len() < MOST_THREADS
+            {
+                // The report shows how much of the processor time has no samples.
+                let is_counted = self.sample(thread).is_ok() && self.has_counts;
+                self.threads.insert(thread, is_counted.then(|| open_counts(thread).ok()).flatten());
+            }
+        }
+    }
+
+    /// Cycles and instructions since the last time.
+    pub fn processor_counts(&mut self) -> Option<[u64; 2]> {
+        let mut sums = self.has_counts.then_some(self.of_ended_threads)?;
+        self.threads.values().for_each(|counts| add_counts(&mut sums, counts.as_ref()));
+        // A scaled count can go back.
+        let more = [0, 1].map(|index| sums[index].saturating_sub(self.reported[index]));
+        self.reported = [0, 1].map(|index| self.reported[index] + more[index]);
+        Some(more)
+    }
+}
+
+fn open_counts(thread: u32) -> Result<[Count; 2], &'static str> {
+    let open = |event| Count::open(event, thread).map_err(|_| "no PMU");
+    Ok([open(CYCLES)?, open(INSTRUCTIONS)?])
+}
+
+fn add_counts(sums: &mut [u64; 2], counts: Option<&[Count; 2]>) {
+    sums.iter_mut().zip(counts.into_iter().flatten()).for_each(|(sum, count)| *sum += count.read().unwrap_or(0));
+}
+
+fn refusal(error: &io::Error) -> String {
+    let level = std::fs::read_to_string("/proc/sys/kernel/perf_event_paranoid").unwrap_or_default();
+    match level.trim().parse() {
+        Ok(level @ 3..=u8::MAX) => format!("samples (kernel.perf_event_paranoid is {level}, and must be 2 or less)"),
+        _ => format!("samples (perf_event_open: {error})"),
+    }
+}
