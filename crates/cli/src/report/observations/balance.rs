@@ -5,8 +5,9 @@ use super::{Observation, cost, heaviest_site, matters, mean};
 use crate::report::units::{duration, percent, rank_list};
 use crate::report::{Function, Group, RankFigures, Report};
 
-/// An outlier works this many times as long as the median rank.
-const OUTLIER: f64 = 1.1;
+/// An outlier works this many times as long as the median rank, and lies this many median deviations above it.
+const OUTLIER_FACTOR: f64 = 1.1;
+const OUTLIER_DEVIATIONS: f64 = 5.0;
 
 fn work(rank: &RankFigures) -> f64 {
     rank.useful_seconds.unwrap_or(0.0)
@@ -26,9 +27,12 @@ pub fn imbalance(report: &Report) -> Option<Observation> {
     if !matters(report, seconds - is_delayed.unwrap_or(0.0)) {
         return None;
     }
-    let outliers = &ranks[..ranks.partition_point(|rank| work(rank) > OUTLIER * median)];
+    let mut deviations: Vec<f64> = ranks.iter().map(|rank| (work(rank) - median).abs()).collect();
+    deviations.sort_by(f64::total_cmp);
+    let usual = (OUTLIER_FACTOR * median).max(median + OUTLIER_DEVIATIONS * deviations[(ranks.len() - 1) / 2]);
+    let outliers = &ranks[..ranks.partition_point(|rank| work(rank) > usual)];
     let hosts = by_host(report);
-    let is_slow = |ranks: &[&RankFigures]| ranks.len() > 1 && ranks.iter().all(|rank| work(rank) > OUTLIER * median);
+    let is_slow = |ranks: &[&RankFigures]| ranks.len() > 1 && ranks.iter().all(|rank| work(rank) > usual);
     let slow_hosts: Vec<_> = hosts.iter().filter(|(_, ranks)| is_slow(ranks)).collect();
     let on_slow_hosts: usize = slow_hosts.iter().map(|(_, ranks)| ranks.len()).sum();
 
