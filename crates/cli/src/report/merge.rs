@@ -4,12 +4,12 @@ use std::hash::Hash;
 
 use indexmap::IndexMap;
 use mpinvtx_format::read::{Job, Process, Row, Thread};
-use mpinvtx_format::{Module, NameId, NoteKind, SiteId, Table};
+use mpinvtx_format::{Module, NameId, SiteId, Table};
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use super::figures::{CallSite, Callers, Category, Figures, Function, Group, SpreadSum};
 use super::messages::{Histogram, SizeClass, size_classes};
-use super::ranks::RankFigures;
+use super::ranks::{RankFigures, why_useful_time_is_unknown};
 use super::tree::Tree;
 use crate::symbols::{Location, Symbols};
 
@@ -109,7 +109,7 @@ impl<'a> Sums<'a> {
     fn add_thread(&mut self, ids: &mut Ids<'a>, thread: &Thread, tree: &Tree, symbols: &Symbols) {
         let (process, rank) = (ids.process, ids.process.rank());
         let seconds = |ticks| process.clock.seconds(ticks);
-        let has_children = tree.is_whole && process.note(NoteKind::Excluded).is_none();
+        let has_children = tree.is_whole && why_useful_time_is_unknown(process).is_none();
         let mut functions = Vec::with_capacity(thread.rows.len());
         for (row, ticks) in thread.rows.iter().zip(&tree.rows) {
             let slot = self.slot(ids, row.site, row.mark, symbols);

@@ -123,13 +123,13 @@ fn matching(trace: &Trace) -> String {
 fn lack_of_symbols(module: &ModuleState) -> Option<String> {
     let (name, path) = (&module.name, &module.path);
     let build = module.build_id.as_ref().map(|id| format!(" (build id {id})")).unwrap_or_default();
+    // Only a build id can show that another file is the right one.
+    let remedy = |what| if build.is_empty() { String::new() } else { format!(": give {what}{build} with --debug-dir") };
     Some(match module.detail {
         Detail::Lines => return None,
         Detail::Functions => format!("{name} has no source lines: compile it with -g, or give --debug-dir."),
         Detail::Stripped => format!("{name} is stripped{build}: give its debug file with --debug-dir."),
-        Detail::Rebuilt => {
-            format!("{path} was rebuilt since the run, so it is not read: give the old one{build} with --debug-dir.")
-        }
-        Detail::Missing => format!("{path} cannot be read here: give a copy{build} with --debug-dir."),
+        Detail::Rebuilt => format!("{path} was rebuilt since the run, so it is not read{}.", remedy("the old one")),
+        Detail::Missing => format!("{path} cannot be read here{}.", remedy("a copy")),
     })
 }

@@ -1,6 +1,9 @@
 use mpinvtx_format::{Frame, Group, Module, Name, Record, Site};
+use proptest::prelude::*;
+use proptest::sample::Index;
+use proptest::test_runner::RngSeed;
 
-use crate::runs::{MS, Run, mpinvtx, region, words};
+use crate::runs::{MS, Run, mpinvtx, region, step, words};
 
 const ODD_NAMES: [&str; 3] = ["=SUM(A1,\"x\")", "</script><img src=x>", "red\x1b[31m\nline\u{202e}"];
 
@@ -69,4 +72,27 @@ fn a_run_with_everything_in_it_still_fits_a_page_and_a_mail() {
     let widest = page.lines().filter(|line| !line.contains("<<<")).map(str::len).max().unwrap();
     assert!(page.lines().count() <= 66 && widest <= 110, "{page}");
     assert!(run.report(&["--format", "html"]).len() < 5_000_000);
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig { cases: 24, rng_seed: RngSeed::Fixed(1), ..Default::default() })]
+
+    /// The running sums in a dead job's live file have no checksum.
+    #[test]
+    fn wild_figures_in_a_damaged_run_end_no_format(changes in prop::collection::vec((any::<Index>(), 0..64u32), 1..12)) {
+        let run = Run::with_job(2, |number, job| {
+            let mut rank = job.rank(number).unwrap();
+            region(&mut rank, "outer", 0, 900, |rank| step(rank, 100, 800));
+            rank.call(rank.site(Name::mpi("MPI_Send", Group::P2p), 9), 900 * MS..950 * MS, &[Record::send(0, 1, 0, 8)]);
+            rank.kill(1000 * MS);
+        });
+        let path = format!("{}/node0-1001.live", run.path());
+        let mut bytes = std::fs::read(&path).unwrap();
+        let mut used: Vec<&mut [u8; 8]> = bytes.as_chunks_mut().0.iter_mut().skip(2).filter(|it| **it != [0; 8]).collect();
+        changes.iter().for_each(|(word, shift)| **word.get_mut(&mut used) = (u64::MAX >> shift).to_le_bytes());
+        std::fs::write(path, bytes).unwrap();
+        for options in [["--all", "--format=text"], ["--format", "csv"], ["--format", "html"]] {
+            prop_assert!(run.report(&options).contains("MPI_Allreduce"));
+        }
+    }
 }
