@@ -70,6 +70,7 @@ fn load_api() -> Api {
     functions.iter_mut().for_each(|function| function.selected &= function.shape != "pcontrol");
     if functions.iter().any(|function| !function.selected && !matches!(function.group, Group::Local | Group::Init)) {
         recorder::note(NoteKind::Excluded, "some MPI calls were excluded");
+        crate::sinks::nvtx::facts::excluded();
     }
     Api::new(functions.leak())
 }

@@ -23,7 +23,7 @@ pub(crate) fn has_timeline() -> bool {
 
 /// The rank is known. Threads may have had events already.
 pub(crate) fn identified(identity: Identity) {
-    nvtx::identified();
+    nvtx::identified(identity);
     recorder::identified(identity);
 }
 

@@ -21,21 +21,23 @@ impl Input {
     }
 }
 
-/// Says on stderr which files it left out, and which job it took where there are several.
 pub fn open_job(folder: &Path, number: Option<usize>) -> anyhow::Result<Job> {
-    let mut run = Run::open(folder)?;
+    choose_job(Run::open(folder)?, &folder.to_string_lossy(), number)
+}
+
+/// Says on stderr which files it left out, and which job it took where there are several.
+pub fn choose_job(mut run: Run, source: &str, number: Option<usize>) -> anyhow::Result<Job> {
     run.unreadable.iter().for_each(|error| eprintln!("mpinvtx: {error}"));
     let count = run.jobs.len();
     let index = match number {
         Some(number) if (1..=count).contains(&number) => number - 1,
-        Some(number) => bail!("there is no job {number}: {} holds {}", folder.display(), list_jobs(&run)),
+        Some(number) => bail!("there is no job {number}: {source} holds {}", list_jobs(&run)),
         None => run.main_job(),
     };
     if number.is_none() && count > 1 {
         eprintln!(
-            "mpinvtx: this is job {}; choose with --job, as {} holds {}",
+            "mpinvtx: this is job {}; choose with --job, as {source} holds {}",
             index + 1,
-            folder.display(),
             list_jobs(&run)
         );
     }

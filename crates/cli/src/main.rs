@@ -8,6 +8,7 @@ mod input;
 mod launch;
 mod library;
 mod linked;
+mod nsight;
 mod output;
 mod printable;
 mod progress;

@@ -17,6 +17,10 @@ impl Progress {
         process.threads.iter().flat_map(|thread| &thread.rows).fold(0, |sum, row| sum.saturating_add(row.calls))
     }
 
+    pub fn add(&self, more: u64) {
+        self.0.inc(more);
+    }
+
     pub fn set(&self, ranges: u64) {
         self.0.set_position(ranges);
     }

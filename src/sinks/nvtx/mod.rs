@@ -4,6 +4,7 @@ pub mod abi;
 mod annotations;
 mod batches;
 pub mod capture;
+pub mod facts;
 mod injection;
 mod payload;
 mod row;
@@ -18,15 +19,17 @@ pub use row::Row;
 pub use tool::Handle;
 
 use crate::event::{self, Flush, Thread};
+use crate::process::Identity;
 
 pub fn is_attached() -> bool {
     injection::tool_path().inspect(|_| capture::read_trigger()).is_some()
 }
 
-pub fn identified() {
+pub fn identified(identity: Identity) {
     let name = |thread: &mut Thread| thread.sinks.nvtx.iter().for_each(Row::name_after_rank);
     event::with_thread(name);
     event::visit_others(name);
+    tool::Tool::get().inspect(|tool| tool.state_identity(identity));
 }
 
 pub fn flushed(reason: Flush) {

@@ -205,6 +205,10 @@ impl Sink for Row {
         self.tool.name_thread(self.tid, name);
     }
 
+    fn pause_changed(&mut self, _: bool, _: Ticks) {
+        self.tool.state_pause();
+    }
+
     #[inline(never)]
     fn flush(&mut self, _: Flush) {
         if self.batches.is_empty() {

@@ -8,7 +8,7 @@ use anyhow::ensure;
 use clap::ValueEnum;
 
 use crate::comparison::Comparison;
-use crate::input::open_job;
+use crate::nsight::Opened;
 use crate::output::Output;
 use crate::printable::printable;
 use crate::report::text::{self, Length};
@@ -29,9 +29,9 @@ enum Format {
 
 #[derive(clap::Args)]
 pub struct Arguments {
-    /// The folder of the run to compare against
+    /// The run to compare against: its folder, an Nsight Systems report, or a folder of those
     before: PathBuf,
-    /// The folder of the new run
+    /// The new run
     after: PathBuf,
     /// Exit with status 1 if the run, a region or a traced function is more than this much slower
     #[arg(long, value_name = "PERCENT", value_parser = parse_percent)]
@@ -63,7 +63,9 @@ pub fn execute(arguments: Arguments) -> anyhow::Result<ExitCode> {
 
 fn compare(arguments: &Arguments) -> anyhow::Result<ExitCode> {
     let open = |folder: &PathBuf, side: usize| {
-        let report = Report::new(&open_job(folder, arguments.jobs.get(side).copied())?, &Symbols::new(&[]));
+        let input = Opened::new(std::slice::from_ref(folder), arguments.jobs.get(side).copied())?;
+        let report = Report::new(&input.job, &Symbols::new(&[]));
+        let report = input.finish(report);
         // A job that died early would pass as a faster one.
         let problem = report.job.problems.first().filter(|_| arguments.threshold.is_some() && !report.job.finalized);
         ensure!(

@@ -1,6 +1,7 @@
 //! `mpinvtx report`: where the time went, and why.
 
 use std::io::Write;
+use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::bail;
@@ -8,7 +9,7 @@ use clap::ValueEnum;
 use mpinvtx_settings::{Glob, did_you_mean};
 
 use crate::analysis::{self, Depth};
-use crate::input::Input;
+use crate::nsight::Opened;
 use crate::output::{Output, write_json};
 use crate::replay::Scope;
 use crate::report::text::{self, Length};
@@ -25,8 +26,12 @@ enum Format {
 
 #[derive(clap::Args)]
 pub struct Arguments {
-    #[command(flatten)]
-    input: Input,
+    /// The folder of a recorded run; or Nsight Systems reports (.nsys-rep, .sqlite), or a folder of them
+    #[arg(value_name = "DIR|REPORT", required = true)]
+    input: Vec<PathBuf>,
+    /// Which of the input's jobs, counted from 1 [default: the latest that was not spawned]
+    #[arg(long, value_name = "N")]
+    job: Option<usize>,
     /// [default: by the ending of the output file, else text]
     #[arg(long, ignore_case = true)]
     format: Option<Format>,
@@ -56,9 +61,10 @@ pub fn execute(arguments: Arguments) -> anyhow::Result<ExitCode> {
         bail!("--callers is for text; the JSON holds `callers`, and so does `--format csv --table callers`");
     }
     let symbols = arguments.symbols.open()?;
-    let mut job = arguments.input.open()?;
+    let mut input = Opened::new(&arguments.input, arguments.job)?;
     let depth = if format == Format::Html { Depth::Timeline } else { Depth::Figures };
-    let report = analysis::report(&mut job, &arguments.scope, &symbols, depth)?;
+    let report = analysis::report(&mut input.job, &arguments.scope, &symbols, depth)?;
+    let report = input.finish(report);
     let table = arguments.table.as_ref().map(|name| name.trim().to_lowercase().replace('-', "_"));
     arguments.output.write(|out| match (format, &table, &arguments.callers) {
         (Format::Json, ..) => write_json(&report.with_sampled_functions(), out),
@@ -68,8 +74,6 @@ pub fn execute(arguments: Arguments) -> anyhow::Result<ExitCode> {
         (Format::Text, _, Some(functions)) => text::write_callers(&report, &Glob::new(functions.trim()), out),
         (Format::Text, ..) => Ok(text::write(&report, if arguments.all { Length::Whole } else { Length::Page }, out)?),
     })?;
-    // Freeing a large job piece by piece takes a fifth as long as reading it.
-    std::mem::forget(job);
     Ok(ExitCode::SUCCESS)
 }
 

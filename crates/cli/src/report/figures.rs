@@ -148,9 +148,13 @@ pub struct Figures {
     pub calls: u64,
     /// Inclusive. A call that never returned counts up to its process's last sign of life.
     pub seconds: f64,
+    #[serde(serialize_with = "super::messages::if_known")]
     pub bytes_sent: u64,
+    #[serde(serialize_with = "super::messages::if_known")]
     pub bytes_received: u64,
+    #[serde(serialize_with = "super::messages::if_known")]
     pub file_bytes_written: u64,
+    #[serde(serialize_with = "super::messages::if_known")]
     pub file_bytes_read: u64,
     #[serde(flatten)]
     pub spread: Spread,
@@ -194,9 +198,8 @@ pub struct CallSite {
 }
 
 impl CallSite {
-    /// Such as `MPI_Send in exchange (halo.f90:31)`.
     pub fn call(&self) -> String {
-        if self.place.is_known() { format!("{} in {}", self.function, self.place) } else { self.function.clone() }
+        self.place.call(&self.function)
     }
 }
 

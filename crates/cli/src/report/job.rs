@@ -20,6 +20,7 @@ pub struct Summary {
     /// From the first return of init to the last entry of finalize.
     pub seconds: f64,
     pub traced: bool,
+    pub from_nsight: bool,
     /// The part of the run that the figures cover, where that is not all of it.
     pub scope: Option<String>,
     /// Whether all recorded ranks reached finalize.
@@ -53,6 +54,7 @@ impl Summary {
             hosts: distinct(job, |process| &process.identity.host).len(),
             seconds: seconds(job),
             traced: job.is_traced(),
+            from_nsight: false,
             scope: None,
             finalized: job.processes.iter().all(Process::is_finalized),
             complete: job.is_complete(),

@@ -3,9 +3,16 @@
 use std::collections::BTreeMap;
 
 use mpinvtx_format::read::{Job, Sizes};
-use serde::Serialize;
+use serde::{Serialize, Serializer};
 
 use super::figures::{Category, Function, Group};
+
+/// A count that the input does not give. Sums saturate, so that one which holds it is unknown too.
+pub const UNKNOWN: u64 = u64::MAX;
+
+pub fn if_known<S: Serializer>(count: &u64, out: S) -> Result<S::Ok, S::Error> {
+    Some(count).filter(|&&count| count != UNKNOWN).serialize(out)
+}
 
 /// The point-to-point messages from one world rank to another.
 #[derive(Clone, Copy, Serialize)]
@@ -22,7 +29,9 @@ pub struct SizeBar {
     pub min_bytes: u64,
     pub max_bytes: u64,
     pub count: u64,
+    #[serde(serialize_with = "if_known")]
     pub bytes_sent: u64,
+    #[serde(serialize_with = "if_known")]
     pub bytes_received: u64,
 }
 
@@ -35,7 +44,9 @@ pub struct SizeClass {
     pub sends_and_receives: u64,
     pub collectives: u64,
     pub one_sided: u64,
+    #[serde(serialize_with = "if_known")]
     pub bytes_sent: u64,
+    #[serde(serialize_with = "if_known")]
     pub bytes_received: u64,
 }
 

@@ -30,9 +30,9 @@ use crate::symbols::{ModuleState, Symbols};
 pub use efficiency::Efficiency;
 pub use figures::{CallSite, Callers, Category, Figures, Function, Group, GroupTime};
 pub use job::Summary;
-pub use messages::{Pair, SizeClass};
+pub use messages::{Pair, SizeClass, UNKNOWN, size_classes};
 pub use observations::Observation;
-pub use ranks::{Overhead, RankFigures};
+pub use ranks::{GpuUse, Overhead, RankFigures};
 pub use trace::{Trace, WaitState};
 
 #[derive(Serialize)]
@@ -52,6 +52,8 @@ pub struct Report {
     pub per_rank: Vec<RankFigures>,
     #[serde(flatten)]
     pub rest: rest::Rest,
+    /// Only from Nsight reports that hold kernels.
+    pub gpu: Vec<GpuUse>,
     pub modules: Vec<ModuleState>,
     /// Empty unless a trace was analysed.
     pub wait_states: Vec<WaitState>,
@@ -79,6 +81,7 @@ impl Report {
             sizes: merged.sizes,
             matrix: messages::matrix(job),
             per_rank: merged.per_rank,
+            gpu: Vec::new(),
             modules: symbols.modules(),
             wait_states: Vec::new(),
             trace: None,

@@ -21,7 +21,9 @@ pub struct RankFigures {
     /// Whether these hold failed polls.
     pub estimated: bool,
     pub mpi_calls: u64,
+    #[serde(serialize_with = "super::messages::if_known")]
     pub bytes_sent: u64,
+    #[serde(serialize_with = "super::messages::if_known")]
     pub bytes_received: u64,
     /// Of all its threads.
     pub cpu_seconds: Option<f64>,
@@ -87,7 +89,7 @@ fn growth(process: &Process, read: fn(&Snapshot) -> Option<u64>) -> Option<u64> 
 pub fn why_useful_time_is_unknown(process: &Process) -> Option<&'static str> {
     let has = |kind| process.note(kind).is_some();
     if has(NoteKind::Excluded) {
-        Some("MPI calls that can wait were excluded")
+        Some("MPI calls that can wait were excluded or not timed")
     } else if has(NoteKind::Paused) || growth(process, |snapshot| Some(snapshot.paused_ticks)).unwrap_or(0) > 0 {
         Some("recording was paused for part of the run")
     } else if has(NoteKind::Lost) || !process.damage.is_empty() {
@@ -106,6 +108,19 @@ pub fn groups(ranks: &[RankFigures]) -> Vec<GroupTime> {
     };
     let rest = if ranks.iter().all(|rank| rank.useful_seconds.is_some()) { Group::User } else { Group::Other };
     vec![group(rest, |rank| rank.seconds - rank.mpi_seconds), group(Group::Mpi, |rank| rank.mpi_seconds)]
+}
+
+/// The time in which a rank had a kernel on any of its GPUs.
+#[derive(Clone, Copy, Serialize)]
+pub struct GpuUse {
+    pub rank: u32,
+    pub kernel_seconds: f64,
+    /// Of the rank's time between init and finalize.
+    pub share: Option<f64>,
+    /// While its main thread was in MPI.
+    pub overlap_seconds: f64,
+    /// That, as a share of its time in MPI.
+    pub hidden_mpi_share: Option<f64>,
 }
 
 /// What recording cost: the calls, times the cost of one as each process measured it.

@@ -21,9 +21,12 @@ pub struct Trace {
     /// Of the main threads' time in MPI.
     pub waiting_share: f64,
     /// These counts are of the whole trace, whatever the window or region.
+    #[serde(serialize_with = "super::messages::if_known")]
     pub matched_messages: u64,
+    #[serde(serialize_with = "super::messages::if_known")]
     pub unmatched_messages: u64,
     /// Those that arrive before they were sent, though the clocks were aligned.
+    #[serde(serialize_with = "super::messages::if_known")]
     pub reversed_messages: u64,
     pub matched_collectives: u64,
     pub unmatched_collectives: u64,

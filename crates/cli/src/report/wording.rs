@@ -1,7 +1,7 @@
 //! The sentences around the tables, which the text and the page share.
 
 use super::units::{count, counted, duration, percent};
-use super::{Category, Group, Report, Trace};
+use super::{Category, Group, Report, Trace, UNKNOWN};
 use crate::printable::printable;
 use crate::symbols::{Detail, ModuleState};
 
@@ -10,10 +10,8 @@ pub fn headline(report: &Report) -> String {
     let job = &report.job;
     let label = job.label.as_ref().map(|label| format!(" \"{label}\"")).unwrap_or_default();
     let (ranks, hosts) = (counted(job.ranks as usize, "rank"), counted(job.hosts, "host"));
-    let span = job.scope.as_deref().unwrap_or(match (&job.mpi_library, job.finalized) {
-        (Some(_), true) => "from init to finalize",
-        _ => "recorded",
-    });
+    let is_whole = job.finalized && (job.mpi_library.is_some() || job.from_nsight);
+    let span = job.scope.as_deref().unwrap_or(if is_whole { "from init to finalize" } else { "recorded" });
     format!("{}{label}: {ranks} on {hosts}, {} {span}", job.program, duration(job.seconds))
 }
 
@@ -22,7 +20,8 @@ pub fn subline(report: &Report) -> String {
     let job = &report.job;
     let library = job.mpi_library.as_deref().and_then(|library| library.split(',').next());
     let started = job.started.as_ref().map(|time| time.replace('T', " ").replace('Z', " UTC"));
-    let parts = [library, Some(if job.traced { "trace" } else { "profile" }), started.as_deref()];
+    let kind = if job.traced { "trace" } else { "profile" };
+    let parts = [library, Some(if job.from_nsight { "Nsight Systems report" } else { kind }), started.as_deref()];
     parts.into_iter().flatten().collect::<Vec<_>>().join(", ")
 }
 
@@ -100,8 +99,10 @@ fn legend(report: &Report) -> String {
 fn matching(trace: &Trace) -> String {
     let (matched, unmatched) = (count(trace.matched_messages), count(trace.unmatched_messages));
     let waiting = percent(trace.waiting_share);
-    let mut sentence =
-        format!("Waiting is {waiting} of the time in MPI. Messages: {matched} matched, {unmatched} unmatched.");
+    let mut sentence = match trace.matched_messages {
+        UNKNOWN => "Waiting is known in blocking collectives at most; `mpinvtx run --trace` finds the rest.".into(),
+        _ => format!("Waiting is {waiting} of the time in MPI. Messages: {matched} matched, {unmatched} unmatched."),
+    };
     if trace.unmatched_collectives > 0 {
         sentence += &format!(" Collectives that lack a member: {}.", count(trace.unmatched_collectives));
     }
@@ -114,7 +115,7 @@ fn matching(trace: &Trace) -> String {
             }
         };
     }
-    if trace.reversed_messages > 0 {
+    if !matches!(trace.reversed_messages, 0 | UNKNOWN) {
         sentence += &format!(" Messages that still arrive before they are sent: {}.", count(trace.reversed_messages));
     }
     sentence

@@ -24,6 +24,11 @@ pub struct Location {
 }
 
 impl Location {
+    /// Such as `MPI_Send in exchange (halo.f90:31)`.
+    pub fn call(&self, function: &str) -> String {
+        if self.is_known() { format!("{function} in {self}") } else { function.into() }
+    }
+
     pub fn is_known(&self) -> bool {
         *self != Self::default()
     }

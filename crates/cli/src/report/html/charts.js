@@ -75,7 +75,8 @@ function sizesSection(sizes) {
     const values = used.map(([key]) => size?.[key] ?? 0);
     const counts = used.map(([, name], index) => `${count(values[index])} ${name}`).join(", ");
     const range = least ? `${bytes(least)} to under ${bytes(2 * least)}` : "Empty";
-    items.push({ label: bytes(least), values, text: `${range}: ${counts}; ${bytes(size?.bytes_sent ?? 0)} sent.` });
+    const sent = size?.bytes_sent ? `; ${bytes(size.bytes_sent)} sent` : "";
+    items.push({ label: bytes(least), values, text: `${range}: ${counts}${sent}.` });
   }
   const short = (number) => number.toLocaleString("en-US", { notation: "compact" });
   const plot = columnPlot("Message sizes", () => items, used.map(([, , paint]) => paint), short);

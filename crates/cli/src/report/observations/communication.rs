@@ -3,7 +3,7 @@
 use super::{Observation, cost, heaviest_site, matters};
 use crate::report::messages::total;
 use crate::report::units::{bytes, count, duration};
-use crate::report::{Category, Group, Report};
+use crate::report::{Category, Group, Report, UNKNOWN};
 
 const TINY_BYTES: u64 = 1024;
 /// Small messages that take longer than this are late, and not slow for being many.
@@ -79,17 +79,19 @@ pub fn remainder(report: &Report, others: &[&[Observation]]) -> Option<Observati
     let site = heaviest_site(report, |site| site.figures.seconds)?;
     let figures = &site.figures;
     let moved = [figures.bytes_sent, figures.bytes_received, figures.file_bytes_written, figures.file_bytes_read];
-    let size = moved.into_iter().max().and_then(|moved| moved.checked_div(figures.calls)).unwrap_or(0);
+    let size = moved.into_iter().max().filter(|&most| most != UNKNOWN).and_then(|most| most.checked_div(figures.calls));
     let text = format!(
-        "Even the busiest rank spends {} outside its own work. The costliest call is {}, at {} and {} a call.",
+        "Even the busiest rank spends {} outside its own work. The costliest call is {}, at {}{} a call.",
         cost(report, seconds),
         site.call(),
         duration(figures.seconds / figures.calls.max(1) as f64),
-        bytes(size),
+        size.map(|size| format!(" and {}", bytes(size))).unwrap_or_default(),
     );
     let advice = match site.category {
         Category::Io => "Write less or less often, in large collective calls.",
-        _ if !report.job.traced => "Record with --trace to tell waiting from transfer, or try fewer ranks.",
+        _ if !report.job.traced || report.job.from_nsight => {
+            "Record with `mpinvtx run --trace` to tell waiting from transfer, or try fewer ranks."
+        }
         _ if report.trace.is_none() => "`mpinvtx report` on this trace tells waiting from transfer.",
         _ => "Move less data, overlap it with work, or use fewer ranks.",
     };

@@ -4,7 +4,7 @@ mod profile;
 mod rest;
 mod trace;
 
-use super::{Report, units};
+use super::{Report, UNKNOWN, units};
 use crate::printable::printable;
 
 /// In the order in which they are shown. Those with no rows are left out.
@@ -12,7 +12,7 @@ pub fn all(report: &Report) -> Vec<Table> {
     let mut tables = vec![profile::functions(report), profile::regions(report), profile::call_sites(report)];
     tables.extend(report.trace.iter().flat_map(|analysis| trace::tables(report, analysis)));
     tables.extend(rest::tables(report));
-    tables.extend([profile::sizes(report), profile::ranks(report), profile::matrix(report)]);
+    tables.extend([profile::sizes(report), profile::ranks(report), profile::gpu(report), profile::matrix(report)]);
     tables.retain(|table| !table.rows.is_empty());
     tables
 }
@@ -43,6 +43,7 @@ impl Cell {
     pub fn text(&self) -> String {
         match self {
             Self::Blank => "-".into(),
+            Self::Bytes(UNKNOWN) => "?".into(),
             Self::Text(text) | Self::Labelled(text, _) => printable(text),
             Self::Id(id) => id.to_string(),
             Self::Count(count) => units::count(*count),
@@ -58,7 +59,7 @@ impl Cell {
     /// By which it sorts.
     pub fn number(&self) -> Option<f64> {
         match *self {
-            Self::Blank | Self::Text(_) => None,
+            Self::Blank | Self::Text(_) | Self::Bytes(UNKNOWN) => None,
             Self::Id(id) => Some(id.into()),
             Self::Count(number) | Self::Bytes(number) => Some(number as f64),
             Self::Seconds(number)

@@ -162,6 +162,21 @@ pub fn ranks(report: &Report) -> Table {
         .build()
 }
 
+/// The page has the least, the median and the most used.
+pub fn gpu(report: &Report) -> Table {
+    let mut ranks = report.gpu.clone();
+    ranks.sort_by(|a, b| b.kernel_seconds.total_cmp(&a.kernel_seconds));
+    let last = ranks.len().saturating_sub(1);
+    Table::of("gpu", "GPU kernels", ranks.into_iter().enumerate(), 0)
+        .on_page(|&(index, _), _| [0, last.div_ceil(2), last].contains(&index))
+        .column("Rank", |(_, gpu)| Cell::Id(gpu.rank))
+        .column("Time%", |(_, gpu)| Cell::or_blank(gpu.share, Cell::Share))
+        .column("Time", |(_, gpu)| Cell::Seconds(gpu.kernel_seconds))
+        .column("During MPI", |(_, gpu)| Cell::Seconds(gpu.overlap_seconds))
+        .column("Of MPI time", |(_, gpu)| Cell::or_blank(gpu.hidden_mpi_share, Cell::Share))
+        .build()
+}
+
 pub fn matrix(report: &Report) -> Table {
     const MOST_PAIRS: usize = 1000;
     let mut pairs: Vec<_> = report.matrix.iter().collect();

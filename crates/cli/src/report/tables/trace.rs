@@ -18,7 +18,7 @@ pub fn tables(report: &Report, trace: &Trace) -> [Table; 6] {
         .detail("Most on rank", |wait| Cell::Id(wait.rank))
         .column("For rank", |wait| Cell::or_blank(wait.causing_rank, Cell::Id))
         .column("Kind", |wait| Cell::Text(wait.kind.into()))
-        .column("Call", |wait| Cell::Text(format!("{} in {}", wait.function, wait.place)));
+        .column("Call", |wait| Cell::Text(wait.place.call(&wait.function)));
     let causes = Table::of("causes", "Who caused the waiting", &trace.causes, 2)
         .column("Time%", |cause| Cell::share(cause.seconds, whole))
         .column("Time", |cause| Cell::Seconds(cause.seconds / ranks))

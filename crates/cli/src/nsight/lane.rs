@@ -1,0 +1,82 @@
+//! Turns one thread's ranges, in order of their start, into enters and leaves.
+
+use std::cmp::Reverse;
+use std::collections::BinaryHeap;
+use std::ops::Range;
+
+use mpinvtx_format::write::ThreadWriter;
+use mpinvtx_format::{Record, SiteId};
+
+struct Open {
+    end: u64,
+    record: Option<Record>,
+}
+
+pub struct Lane {
+    pub writer: ThreadWriter,
+    open: Vec<Open>,
+    /// End, start and site. The trace takes them as they end.
+    overlapping: BinaryHeap<Reverse<(u64, u64, SiteId)>>,
+    /// The end of the latest MPI call.
+    call_end: u64,
+}
+
+impl Lane {
+    pub fn new(writer: ThreadWriter) -> Self {
+        Self { writer, open: Vec::new(), overlapping: BinaryHeap::new(), call_end: 0 }
+    }
+
+    /// Ends all that ends by then.
+    pub fn advance(&mut self, time: u64) {
+        loop {
+            let nested = self.open.last().map(|open| open.end).filter(|&end| end <= time);
+            match (self.overlapping.peek(), nested) {
+                (Some(&Reverse((end, start, site))), _) if end <= nested.unwrap_or(time) => {
+                    self.overlapping.pop();
+                    self.writer.overlapping(site, start, end);
+                }
+                (_, Some(end)) => self.leave(end),
+                _ => return,
+            }
+        }
+    }
+
+    fn leave(&mut self, time: u64) {
+        if let Some(open) = self.open.pop() {
+            open.record.iter().for_each(|record| self.writer.record(record));
+            self.writer.leave(time);
+        }
+    }
+
+    fn crosses(&self, span: &Range<u64>) -> bool {
+        self.open.last().is_some_and(|open| open.end < span.end)
+    }
+
+    /// What seems to end within a call was timed by another clock, ours or nsys's, and ended just before it.
+    pub fn call(&mut self, site: SiteId, span: Range<u64>, record: Option<Record>) {
+        self.advance(span.start);
+        while self.crosses(&span) {
+            self.leave(span.start);
+        }
+        self.writer.enter(site, span.start);
+        self.open.push(Open { end: span.end, record });
+        self.call_end = span.end;
+    }
+
+    /// The ranges of two NVTX domains need not nest.
+    pub fn region(&mut self, site: SiteId, span: Range<u64>) {
+        self.advance(span.start);
+        if self.crosses(&span) && self.open.last().is_some_and(|open| open.end == self.call_end) {
+            self.leave(span.start);
+        }
+        if self.crosses(&span) {
+            return self.overlap(site, span);
+        }
+        self.writer.enter(site, span.start);
+        self.open.push(Open { end: span.end, record: None });
+    }
+
+    pub fn overlap(&mut self, site: SiteId, span: Range<u64>) {
+        self.overlapping.push(Reverse((span.end, span.start, site)));
+    }
+}

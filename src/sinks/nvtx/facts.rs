@@ -1,0 +1,46 @@
+//! What `mpinvtx report` must know of a process, and no range says.
+//!
+//! Each fact is the name of a category that no range uses, so that it is in the report and not in the timeline.
+
+use std::ffi::CString;
+use std::sync::Once;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use super::abi;
+use super::injection::callback;
+use super::tool::{Tool, call};
+use crate::process::Identity;
+
+/// Past those of the groups of functions.
+const FIRST_CATEGORY: usize = 1000;
+
+static HAS_EXCLUSIONS: AtomicBool = AtomicBool::new(false);
+
+/// Calls that can wait have no ranges.
+pub fn excluded() {
+    HAS_EXCLUSIONS.store(true, Ordering::Relaxed);
+}
+
+impl Tool {
+    pub(super) fn state_identity(&self, identity: Identity) {
+        let facts = [
+            Some(format!("rank={}", identity.rank)),
+            identity.size.map(|size| format!("size={size}")),
+            identity.library.lines().next().map(|library| format!("library={library}")),
+            identity.is_spawned.then(|| "spawned=1".into()),
+            HAS_EXCLUSIONS.load(Ordering::Relaxed).then(|| "excluded=1".into()),
+        ];
+        (1..).zip(facts.into_iter().flatten()).for_each(|(number, fact)| self.state(number, fact));
+    }
+
+    pub(super) fn state_pause(&self) {
+        static STATED: Once = Once::new();
+        STATED.call_once(|| self.state(0, "paused=1".into()));
+    }
+
+    fn state(&self, number: usize, fact: String) {
+        if let Ok(fact) = CString::new(fact) {
+            call(callback(abi::DOMAIN_NAME_CATEGORY), [self.domain, FIRST_CATEGORY + number, fact.as_ptr() as usize]);
+        }
+    }
+}
