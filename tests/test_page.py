@@ -6,7 +6,7 @@ import sys
 from contextlib import contextmanager
 
 import pytest
-from harness import ROOT, build, run, tool
+from harness import ROOT, build_with_markers, run, tool
 from recording import mpinvtx, record
 
 PAINTED = "new Promise(done => requestAnimationFrame(() => requestAnimationFrame(done)))"
@@ -28,7 +28,7 @@ def make_page(folder):
 
 @pytest.fixture(scope="module")
 def small(one_mpi):
-    program = build("planted.c", f"-I{ROOT / 'c-api'}", mpi=one_mpi)
+    program = build_with_markers("planted.c", mpi=one_mpi)
     return make_page(record(program, "uneven", flags=["--trace"], mpi=one_mpi, ranks=4).folder)
 
 
@@ -92,7 +92,7 @@ def test_the_timeline_zooms_and_reads_out_by_keyboard(browser, small):
 def test_names_stay_text(browser, one_mpi, tmp_path):
     name = '<img src=x onerror="console.log(1)"><!--<script>&amp;'
     program = tmp_path / name
-    program.write_bytes(build("planted.c", f"-I{ROOT / 'c-api'}", "-s", mpi=one_mpi).read_bytes())
+    program.write_bytes(build_with_markers("planted.c", "-s", mpi=one_mpi).read_bytes())
     program.chmod(0o755)
     job = record(program, flags=["--label", "</title></noscript></script>"], mpi=one_mpi)
     with opened(browser, make_page(job.folder)) as page:

@@ -8,7 +8,7 @@ import subprocess
 from contextlib import contextmanager
 
 import pytest
-from harness import MPIS, ROOT, build, one_rank_each, run, tool
+from harness import MPIS, ROOT, build, build_with_markers, one_rank_each, run, tool
 from recording import function, line_of, mpinvtx, record, report
 
 CPUS = [str(cpu) for cpu in sorted(os.sched_getaffinity(0))]
@@ -16,7 +16,7 @@ CONTENTION = {"descheduled", "oversubscribed", "too_many_threads"}
 
 
 def planted(mpi, *flags):
-    return build("planted.c", f"-I{ROOT / 'c-api'}", *flags, mpi=mpi)
+    return build_with_markers("planted.c", *flags, mpi=mpi)
 
 
 def page(job, *flags):

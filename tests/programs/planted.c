@@ -6,9 +6,6 @@
 #include <string.h>
 #include <time.h>
 
-#pragma weak mpinvtx_push
-#pragma weak mpinvtx_pop
-
 enum { STEPS = 10 };
 static int rank;
 static double worked;

@@ -35,11 +35,7 @@ pub fn choose_job(mut run: Run, source: &str, number: Option<usize>) -> anyhow::
         None => run.main_job(),
     };
     if number.is_none() && count > 1 {
-        eprintln!(
-            "mpinvtx: this is job {}; choose with --job, as {source} holds {}",
-            index + 1,
-            list_jobs(&run)
-        );
+        eprintln!("mpinvtx: this is job {}; choose with --job, as {source} holds {}", index + 1, list_jobs(&run));
     }
     Ok(run.jobs.swap_remove(index))
 }

@@ -119,7 +119,7 @@ impl Function {
 pub struct Gaps {
     pub sent: BTreeSet<&'static str>,
     pub received: BTreeSet<&'static str>,
-    /// Their bytes are sums over several messages.
+    /// The sizes of their single messages are unknown.
     pub sizes: BTreeSet<&'static str>,
     /// They send to ranks that they do not name.
     pub destinations: BTreeSet<&'static str>,
@@ -139,6 +139,7 @@ impl Bookkeeper {
     pub fn add_unknown(&mut self, function: &'static Function) {
         for (kind, sides) in [false, true].into_iter().filter_map(|is_root| function.transfer(is_root)) {
             self.add_gaps(function, sides.map(|side| if side == Side::Nothing { side } else { Side::Unknown }));
+            self.gaps.sizes.extend((kind != RecordKind::File).then_some(function.name.as_str()));
             if kind == RecordKind::Send || function.shape.starts_with("exchange") {
                 self.gaps.destinations.insert(&function.name);
             }

@@ -109,7 +109,8 @@ fn read_file(file: &Path, folder: &Path, seen: &Sessions) -> anyhow::Result<Vec<
     let start = |process: i64| {
         let member = &members[&process];
         let size = member.size.filter(|&size| member.rank < size && size as usize <= Ranks::LIMIT);
-        let (size, folder) = (size.context("it does not say how many ranks the job has")?, folder.join(process.to_string()));
+        let (size, folder) =
+            (size.context("it does not say how many ranks the job has")?, folder.join(process.to_string()));
         anyhow::Ok((process, Rank::new(&database, member, size, &folder)?, folder))
     };
     let (mut current, mut ranks) = (None::<(i64, Rank, PathBuf)>, Vec::new());

@@ -213,7 +213,13 @@ impl<'a> Rank<'a> {
             .into_iter()
             .chain([(at_last, span.end + 1)])
         {
-            self.writer.snapshot(&Snapshot { moment, ticks, monotonic_ns: ticks, wall_ns: ticks, ..Snapshot::default() });
+            self.writer.snapshot(&Snapshot {
+                moment,
+                ticks,
+                monotonic_ns: ticks,
+                wall_ns: ticks,
+                ..Snapshot::default()
+            });
         }
         self.add_notes(&window);
         self.writer.finish();

@@ -183,6 +183,8 @@ pub struct Function {
     pub exclusive_spread: Spread,
     /// The time in MPI inside it, at any depth.
     pub mpi_seconds: Option<f64>,
+    /// Whether it is seen to have time before init or after finalize, so that it is no share of the run.
+    pub reaches_outside: bool,
     pub sizes: Vec<SizeBar>,
 }
 

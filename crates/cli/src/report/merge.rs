@@ -61,6 +61,7 @@ struct FunctionSum {
     exclusive: SpreadSum,
     mpi_seconds: f64,
     lacks_children: bool,
+    is_outside: bool,
     sizes: Histogram,
 }
 
@@ -121,6 +122,7 @@ impl<'a> Sums<'a> {
             function.sum.add(process, row, inclusive);
             function.exclusive.add(rank, seconds(ticks.inclusive.saturating_sub(ticks.children)));
             function.mpi_seconds += mpi;
+            function.is_outside |= ticks.is_outside;
             function.lacks_children |= !has_children || row.overlapping;
             self.sites[slot.site].add(process, row, inclusive);
             let path = &mut self.paths[slot.path];
@@ -165,6 +167,7 @@ impl<'a> Sums<'a> {
             let (figures, is_known) = (function.sum.finish(ranks), !function.lacks_children);
             let exclusive_seconds = is_known.then_some(exclusive.min(figures.seconds));
             let mpi_seconds = (is_known && group != Group::Mpi).then_some(function.mpi_seconds);
+            let reaches_outside = function.is_outside;
             let (name, sizes) = (name.into(), function.sizes.bars());
             Function {
                 name,
@@ -175,6 +178,7 @@ impl<'a> Sums<'a> {
                 exclusive_seconds,
                 exclusive_spread,
                 mpi_seconds,
+                reaches_outside,
                 sizes,
             }
         }));

@@ -1,7 +1,7 @@
 //! The times in one thread's call tree.
 
 use mpinvtx_format::read::{Process, Row, Thread};
-use mpinvtx_format::{Group, Kind};
+use mpinvtx_format::{Group, Kind, Moment};
 
 #[derive(Clone, Copy, Default)]
 pub struct RowTicks {
@@ -10,6 +10,8 @@ pub struct RowTicks {
     pub children: u64,
     /// In the outermost MPI calls below it.
     pub mpi: u64,
+    /// Some of its time lies before the return of init, or after the entry of finalize.
+    pub is_outside: bool,
 }
 
 pub struct Tree {
@@ -27,6 +29,8 @@ impl Tree {
     pub fn new(process: &Process, thread: &Thread, end: u64) -> Self {
         let rows = vec![RowTicks::default(); thread.rows.len()];
         let mut tree = Self { rows, mpi_ticks: 0, has_estimates: false, is_whole: true };
+        let ticks_at = |moment| process.snapshot(moment).map(|snapshot| snapshot.ticks);
+        let inside = ticks_at(Moment::Init).unwrap_or(0)..=ticks_at(Moment::Finalize).unwrap_or(u64::MAX);
         // Children come after their parents, so each row is whole when it is reached.
         for (index, row) in thread.rows.iter().enumerate().rev() {
             let (name, inclusive) = (process.site_name(row.site), inclusive_ticks(row, end));
@@ -37,6 +41,10 @@ impl Tree {
             }
             tree.is_whole &= !row.detached;
             tree.rows[index].inclusive = inclusive;
+            let is_outside = tree.rows[index].is_outside
+                || name.group == Group::Init
+                || inclusive > 0 && row.open_since.is_none() && !inside.contains(&row.last);
+            tree.rows[index].is_outside = is_outside;
             let mpi = match name.kind {
                 Kind::Mpi if name.group == Group::Init => 0,
                 Kind::Mpi => inclusive,
@@ -45,6 +53,7 @@ impl Tree {
             if let Some(parent) = row.parent.and_then(|parent| tree.rows.get_mut(parent as usize)) {
                 parent.children = parent.children.saturating_add(inclusive);
                 parent.mpi = parent.mpi.saturating_add(mpi);
+                parent.is_outside |= is_outside;
             }
         }
         tree

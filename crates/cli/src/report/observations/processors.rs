@@ -24,7 +24,10 @@ pub fn contention(report: &Report) -> Option<Observation> {
     // Where the job itself used all that its processors could give, no stranger had them.
     let is_filled_by_job = (0.8..1.2).contains(&(used / (worst.seconds * cpus.len() as f64)));
 
-    let place = format!("{} ({}) of {host}", counted(cpus.len(), "CPU"), worst.affinity);
+    let place = match cpus.len() {
+        0 => format!("CPUs of {host}"),
+        count => format!("{} ({}) of {host}", counted(count, "CPU"), worst.affinity),
+    };
     let (kind, cause, advice) = if !cpus.is_empty() && sharers.len() > cpus.len() {
         let cause = format!("{} share {place}", counted(sharers.len(), "rank"));
         let is_bound = cpus.len() < worst.host_cpus as usize;

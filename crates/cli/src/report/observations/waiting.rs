@@ -23,7 +23,8 @@ pub fn wait_states(report: &Report) -> Vec<Observation> {
         let state = report.wait_states.iter().find(|state| state.kind == kind)?;
         let seconds = Some(state.seconds / report.per_rank.len() as f64).filter(|&it| matters(report, it))?;
         let wait = trace.waits.iter().find(|wait| wait.kind == kind)?;
-        let mut text = format!("Ranks wait {} {awaited}, most in {}", cost(report, seconds), wait.place.call(&wait.function));
+        let mut text =
+            format!("Ranks wait {} {awaited}, most in {}", cost(report, seconds), wait.place.call(&wait.function));
         if let Some(rank) = wait.causing_rank {
             let region = wait.causes.iter().find(|cause| cause.rank == rank).map(|cause| &cause.region);
             let region = region.map(|name| format!(", which comes late from {name}")).unwrap_or_default();
