@@ -76,6 +76,13 @@ def test_planted_imbalance_comes_back(each_family):
     assert "Load imbalance costs" in job.stderr
 
 
+def test_a_function_around_init_is_no_share_of_the_run(one_mpi):
+    job = record(planted(one_mpi), "even", "1", flags=["--functions", "main"], mpi=one_mpi)
+    outside = {row["name"] for row in report(job)["functions"] if row["reaches_outside"]}
+    assert outside == {"main", "MPI_Init", "MPI_Finalize"}
+    assert re.search(r"Region - [^%]* main ", page(job))
+
+
 def test_a_healthy_run_has_no_observations(one_mpi):
     job = record(planted(one_mpi), "even", "50", mpi=one_mpi, ranks=2)
     assert observed_in_peace(report(job)) == {}

@@ -29,6 +29,9 @@ pub struct Database {
     pub host: String,
     /// Since 1970. The times in the tables count from it.
     pub start_ns: i64,
+    pub duration: i64,
+    /// The same start by the host's monotonic clock.
+    monotonic_start: i64,
 }
 
 /// What a report says of a process that is a rank.
@@ -70,6 +73,7 @@ pub struct Event<'a> {
     pub thread: i64,
     pub kind: EventKind,
     pub start: i64,
+    /// None in a mark, and in a range that was open when the report ended.
     pub end: Option<i64>,
     pub text: Text,
     /// In a row of nsys's tracer, the communicator.
@@ -92,7 +96,9 @@ impl Database {
         // Other rows of this table hold the environment, and are never read.
         let host = "SELECT value FROM TARGET_INFO_SYSTEM_ENV WHERE name = 'Hostname'";
         let host = connection.query_row(host, [], |row| row.get(0)).unwrap_or_else(|_| "unknown".into());
-        Ok(Self { connection, tables, host, start_ns })
+        let details = "SELECT duration, startTime FROM ANALYSIS_DETAILS";
+        let (duration, monotonic_start) = connection.query_row(details, [], |row| Ok((row.get(0)?, row.get(1)?)))?;
+        Ok(Self { connection, tables, host, start_ns, duration, monotonic_start })
     }
 
     fn each(
@@ -181,7 +187,11 @@ impl Database {
     /// By process, and then by start, with a range before those inside it.
     pub fn events(&self, mut take: impl FnMut(Event) -> anyhow::Result<()>) -> anyhow::Result<()> {
         let payload = "coalesce(jsonText, (SELECT value FROM StringIds WHERE id = jsonTextId))";
-        let nvtx = format!("globalTid, eventType, start, end, textId, text, domainId, {payload}, int64Value");
+        // nsys 2026.1 gives an open range no length, and forgets to count its time from the start of the report.
+        let origin = self.monotonic_start;
+        let is_open = format!("eventType = {PUSH_POP} AND end = start AND start >= {origin}");
+        let times = format!("iif({is_open}, start - {origin}, start), iif({is_open}, NULL, end)");
+        let nvtx = format!("globalTid, eventType, {times}, textId, text, domainId, {payload}, int64Value");
         let tracer = |rest| format!("globalTid, {TRACER}, start, end, textId, NULL, {rest}, NULL");
         let kernel = format!("globalPid, {KERNEL}, start, end, 0, NULL, NULL, NULL, NULL");
         let mut parts = vec![
@@ -194,7 +204,7 @@ impl Database {
         let parts = parts.iter().map(|(table, columns, rest)| format!("SELECT {columns} FROM {table} {rest}"));
         let mut statement = self.connection.prepare(&format!(
             "WITH events(id, kind, start, stop, name, text, domain, payload, number) AS ({}) \
-             SELECT * FROM events WHERE id NOT NULL ORDER BY id >> {THREAD_BITS}, start, stop DESC",
+             SELECT * FROM events WHERE id NOT NULL ORDER BY id >> {THREAD_BITS}, start, stop DESC NULLS FIRST",
             parts.collect::<Vec<_>>().join(" UNION ALL ")
         ))?;
         let mut rows = statement.query([])?;

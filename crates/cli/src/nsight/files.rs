@@ -15,7 +15,7 @@ const DATABASE_EXTENSION: &str = "sqlite";
 const DATABASE_START: &[u8; 16] = b"SQLite format 3\0";
 /// The program's arguments, its output and the samples are in other tables.
 const TABLES: &str = "StringIds,NVTX_EVENTS,MPI_,PROCESSES,TARGET_INFO_SESSION_START_TIME,TARGET_INFO_SYSTEM_ENV,\
-                      CUPTI_ACTIVITY_KIND_KERNEL,CUPTI_ACTIVITY_KIND_GRAPH_TRACE";
+                      ANALYSIS_DETAILS,CUPTI_ACTIVITY_KIND_KERNEL,CUPTI_ACTIVITY_KIND_GRAPH_TRACE";
 
 fn has_ending(path: &Path, ending: &str) -> bool {
     path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case(ending))

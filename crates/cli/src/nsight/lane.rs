@@ -7,6 +7,9 @@ use std::ops::Range;
 use mpinvtx_format::write::ThreadWriter;
 use mpinvtx_format::{Record, SiteId};
 
+/// The end of a range that was open when the report ended.
+pub const NEVER: u64 = u64::MAX;
+
 struct Open {
     end: u64,
     record: Option<Record>,

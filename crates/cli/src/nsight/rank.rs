@@ -13,7 +13,7 @@ use rustc_hash::{FxBuildHasher, FxHashMap};
 use super::calls::{self, Bookkeeper, Function, Gaps, Payload};
 use super::database::{Database, Event, EventKind, Member, Text};
 use super::gpu::{Cover, gpu_use};
-use super::lane::Lane;
+use super::lane::{Lane, NEVER};
 use crate::report::GpuUse;
 
 /// Failed polls have no times. Where they span more of the run than this, the time in MPI is unknown.
@@ -122,10 +122,8 @@ impl<'a> Rank<'a> {
     pub fn add(&mut self, event: Event) -> anyhow::Result<()> {
         let ticks = |time: i64| self.database.start_ns.saturating_add(time).max(0) as u64;
         let end = if event.kind == EventKind::Mark { Some(event.start) } else { event.end };
-        // A range that was open when the report ended has no true end.
-        let Some(span) = end.map(|end| ticks(event.start)..ticks(end)).filter(|span| span.start <= span.end) else {
-            return Ok(());
-        };
+        let span = ticks(event.start)..end.map_or(NEVER, |end| ticks(end.max(event.start)));
+        let alive_until = ticks(end.unwrap_or(self.database.duration).max(event.start));
         let thread = self.member.owners.get(&event.thread).copied().unwrap_or(event.thread);
         let has_calls = match event.kind {
             EventKind::Kernel => {
@@ -148,8 +146,8 @@ impl<'a> Rank<'a> {
             (Meaning::Region(site), EventKind::Overlapping) => self.lane(thread)?.overlap(site, span.clone()),
             (Meaning::Region(site), _) => self.lane(thread)?.region(site, span.clone()),
         }
-        let whole = self.span.get_or_insert(span.clone());
-        whole.end = whole.end.max(span.end);
+        let whole = self.span.get_or_insert(span.start..alive_until);
+        whole.end = whole.end.max(alive_until);
         Ok(())
     }
 
@@ -183,7 +181,7 @@ impl<'a> Rank<'a> {
             return Ok(());
         }
         if function.starts_mpi() && self.init_end.is_none() {
-            self.init_end = Some(span.end);
+            self.init_end = Some(if span.end == NEVER { span.start } else { span.end });
             self.books.keeps_order = !self.member.facts.contains_key("paused");
         } else if function.ends_mpi() {
             self.finalize_start = Some(span.start);
@@ -200,7 +198,7 @@ impl<'a> Rank<'a> {
 
     pub fn finish(mut self) -> Extras {
         for (_, mut lane) in self.lanes.drain() {
-            lane.advance(u64::MAX);
+            lane.advance(NEVER - 1);
             lane.writer.retire();
         }
         let start = self.database.start_ns.max(0) as u64;
