@@ -16,6 +16,7 @@ from footprint import footprint
 from harness import MPIS, MissingToolError, Mpi, run
 from harness.mpis import FORTRAN_BINDINGS, NO_YIELD
 from patching import patching
+from reports import nsight_report, wide_profile
 
 Table = list[list[str]]
 
@@ -37,7 +38,10 @@ def arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__)
     programs = sorted({name for case in CASES.values() for name in case.programs})
     parser.add_argument(
-        "--case", nargs="+", choices=[*CASES, "footprint", "patching"], help="default: all"
+        "--case",
+        nargs="+",
+        choices=[*CASES, "footprint", "patching", "reports"],
+        help="default: all",
     )
     parser.add_argument("--program", nargs="+", choices=programs, help="default: all")
     parser.add_argument("--mode", nargs="+", choices=MODES, help="default: all")
@@ -131,6 +135,9 @@ def main() -> None:
         print(markdown(footprint(MPIS[options.mpi])))
     if chosen(["patching"], options.case):
         print(markdown(patching(options.repeats)))
+    if chosen(["reports"], options.case):
+        print(markdown(wide_profile(options.repeats)))
+        print(markdown(nsight_report(MPIS[options.mpi], options.calls, options.repeats)))
 
 
 if __name__ == "__main__":

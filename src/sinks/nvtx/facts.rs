@@ -26,6 +26,7 @@ impl Tool {
         let facts = [
             Some(format!("rank={}", identity.rank)),
             identity.size.map(|size| format!("size={size}")),
+            mpinvtx_settings::job_key().map(|key| format!("job={key}")),
             identity.library.lines().next().map(|library| format!("library={library}")),
             identity.is_spawned.then(|| "spawned=1".into()),
             HAS_EXCLUSIONS.load(Ordering::Relaxed).then(|| "excluded=1".into()),

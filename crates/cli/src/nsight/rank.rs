@@ -61,6 +61,7 @@ impl<'a> Rank<'a> {
             host: database.host.clone(),
             pid: member.pid,
             program: member.program.clone().into(),
+            job_key: member.facts.get("job").and_then(|key| key.parse().ok()).unwrap_or(0),
             clock: FxBuildHasher.hash_one(&database.host),
             traced: true,
             ..Identity::default()
@@ -205,8 +206,8 @@ impl<'a> Rank<'a> {
         let (span, is_excerpt) = (self.span.clone().unwrap_or(start..start), self.init_end.is_none());
         let (begin, end) = (self.init_end.unwrap_or(span.start), self.finalize_start.unwrap_or(span.end));
         let window = begin..end.max(begin);
-        let has_end = is_excerpt || self.finalize_start.is_some();
-        let [at_end, at_last] = if has_end { [Moment::Finalize, Moment::Exit] } else { [Moment::Beat; 2] };
+        let at_end = if is_excerpt || self.finalize_start.is_some() { Moment::Finalize } else { Moment::Beat };
+        let at_last = if self.finalize_start.is_some() { Moment::Exit } else { Moment::Beat };
         for (moment, ticks) in [(Moment::Start, span.start), (Moment::Init, begin), (at_end, window.end)]
             .into_iter()
             .chain([(at_last, span.end + 1)])

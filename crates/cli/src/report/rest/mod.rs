@@ -80,6 +80,7 @@ impl Report {
             group: it.group,
             category: Category::Function,
             sampled: true,
+            reaches_outside: false,
             figures: Figures {
                 seconds: it.time.seconds,
                 spread: it.time.spread,
