@@ -1,0 +1,71 @@
+"""Delays planted in real MPI jobs come back from the trace, at the right rank and line."""
+
+import pytest
+from harness import MPIS, build, one_rank_each, run
+from recording import TRACE, line_of, mpinvtx, report
+
+# The kind of wait, the late rank, and the ranks that wait for it.
+CASES = {
+    "recv": ("late_sender", 1, [0]),
+    "wildcards": ("late_sender", 0, [2]),
+    "mprobe": ("late_sender", 2, [1]),
+    "large": ("late_receiver", 2, [0]),
+    "persistent": ("late_receiver", 0, [1]),
+    "barrier": ("wait_at_barrier", 1, [0, 2]),
+    "allreduce": ("wait_at_nxn", 2, [0, 1]),
+    "bcast": ("late_broadcast", 2, [0, 1]),
+    "reduce": ("early_reduce", 1, [0]),
+}
+
+
+def program(mpi):
+    return build("delays.c", "-rdynamic", mpi=mpi)
+
+
+def own_times(job):
+    """By case and rank: when the delay began and when the call was reached, in seconds."""
+    rows = map(str.split, job.lines)
+    return {(name, int(rank)): (int(a) / 1e9, int(b) / 1e9) for name, rank, a, b in rows}
+
+
+def assert_delays(job, trace, margin=0.0):
+    times = own_times(job)
+    for name, (kind, late, waiters) in CASES.items():
+        began, reached = times[name, late]
+        waited = sum(max(0, reached - times[name, rank][1]) for rank in waiters)
+        caused = sum(max(0, reached - max(began, times[name, rank][1])) for rank in waiters)
+        line = line_of("delays.c", f"/* {name} */")
+        (wait,) = (it for it in trace["waits"] if (it["kind"], it["line"]) == (kind, line))
+        assert wait["seconds"] == pytest.approx(waited, rel=0.05, abs=margin), name
+        assert wait["rank"] in waiters, name
+        (cause,) = (it for it in wait["causes"] if (it["rank"], it["region"]) == (late, name))
+        assert cause["seconds"] == pytest.approx(caused, rel=0.05, abs=margin), name
+    assert (trace["matched_messages"], trace["unmatched_messages"]) == (6, 0)
+    assert (trace["unmatched_collectives"], trace["reversed_messages"]) == (0, 0)
+
+
+def test_each_kind_of_delay_comes_back(every_mpi):
+    job = run(program(every_mpi), mpi=every_mpi, ranks=3, env=TRACE)
+    result = report(job)
+    trace = result["trace"]
+    assert_delays(job, trace)
+    assert trace["clocks"] == []
+    path = {it["region"]: it["seconds"] for it in trace["critical_path"]}
+    assert sum(path.values()) == pytest.approx(result["seconds"], rel=0.001)
+    for name, (_, late, _) in CASES.items():
+        began, reached = own_times(job)[name, late]
+        assert path[name] == pytest.approx(reached - began, rel=0.05), name
+
+
+def test_clocks_that_are_off_and_drift():
+    mpi = MPIS["mpich5"]
+    clocks = {"a": "0 0", "b": "5 0", "c": "-3600 3000"}
+    scripts = [f"hostname {host}; FALSE_CLOCK='{it}' {program(mpi)}" for host, it in clocks.items()]
+    ranks = one_rank_each(["unshare", "--uts", "sh", "-c", script] for script in scripts)
+    job = run(*ranks, mpi=mpi, env=TRACE, around=["unshare", "--map-root-user"])
+    trace = report(job)["trace"]
+    margin = 2 * trace["clock_uncertainty_seconds"]
+    assert_delays(job, trace, margin)
+    offsets = {it["host"]: it["offset_seconds"] for it in trace["clocks"]}
+    assert offsets == pytest.approx({"b": -5, "c": 3600}, abs=0.01 + margin)
+    assert "Clocks were corrected by up to" in mpinvtx("report", job.folder / "run").stdout
