@@ -69,3 +69,23 @@ def test_clocks_that_are_off_and_drift():
     offsets = {it["host"]: it["offset_seconds"] for it in trace["clocks"]}
     assert offsets == pytest.approx({"b": -5, "c": 3600}, abs=0.01 + margin)
     assert "Clocks were corrected by up to" in mpinvtx("report", job.folder / "run").stdout
+
+
+@pytest.mark.parametrize(
+    ("source", "ranks"),
+    [
+        ("point_to_point.c", 3),
+        ("requests.c", 2),
+        ("collectives.c", 3),
+        ("topologies.c", 3),
+        ("windows_and_files.c", 2),
+    ],
+)
+def test_every_form_of_message_and_collective_is_matched(each_family, source, ranks):
+    job = run(build(source, mpi=each_family), mpi=each_family, ranks=ranks, env=TRACE)
+    result = report(job)
+    trace = result["trace"]
+    assert trace["matched_messages"] == sum(pair["messages"] for pair in result["matrix"])
+    assert trace["matched_collectives"] > 0
+    assert trace["unmatched_messages"] == trace["reversed_messages"] == 0
+    assert trace["unmatched_collectives"] == 0

@@ -4,7 +4,7 @@
 //! share the blame. Where one of them is a wait of its own, that share passes on to the rank that it waited for.
 
 use super::ledger::{Case, Ledger, Place, Wait};
-use crate::replay::{ActivityId, Lane, Span, Time, clipped, length};
+use crate::replay::{ActivityId, Lane, Span, Time, clipped, length, partition_near_end};
 
 /// A chain of waits is followed no further than this, nor for less than this share of the first wait.
 const LONGEST_CHAIN: usize = 4096;
@@ -82,7 +82,7 @@ impl<'a> Inquiry<'a> {
 
 /// How long a rank waited within a span, and the wait with the most of that.
 fn waiting(ledger: &Ledger, span: &Span) -> (Time, Option<Wait>) {
-    let waits = &ledger.waits[ledger.waits.partition_point(|wait| wait.end <= span.start)..];
+    let waits = &ledger.waits[partition_near_end(&ledger.waits, |wait| wait.end <= span.start)..];
     let waits = || waits.iter().take_while(|wait| wait.start < span.end);
     let inside = |wait: &&Wait| length(clipped(wait.start..wait.end, span));
     (waits().map(|wait| inside(&wait)).sum(), waits().max_by_key(inside).copied())

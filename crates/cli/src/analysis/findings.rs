@@ -80,11 +80,11 @@ impl Findings {
                     inquiry.charges.drain(..).for_each(|(key, time)| *charges.entry(key).or_default() += time);
                 }
             }
-            paths.extend(&ledgers, &slice);
+            paths.extend(&ledgers, &slice, &span);
         });
         let last = (0..lanes).max_by_key(|&lane| clocks.windows[lane].end).unwrap_or(0);
         let damaged =
-            replay.readers.iter().enumerate().filter_map(|(lane, reader)| Some((lane, reader.damaged_after?)));
+            replay.readers.iter().enumerate().filter_map(|(lane, reader)| Some((lane, reader.tracker.damaged_after?)));
         Self {
             span,
             ledgers,
@@ -99,14 +99,14 @@ impl Findings {
 fn count_matches(job: &Job, readers: &[Reader], messages: u64) -> Matching {
     let mut least_and_most: FxHashMap<u64, (u64, u64)> = FxHashMap::default();
     for (process, reader) in job.processes.iter().zip(readers) {
-        let joined = &reader.requests.totals.collectives;
+        let joined = &reader.tracker.requests.totals.collectives;
         for id in process.communicators.keys().chain(joined.keys()).chain(&[0]) {
             let count = joined.get(id).copied().unwrap_or(0);
             let (least, most) = least_and_most.entry(*id).or_insert((count, count));
             (*least, *most) = (count.min(*least), count.max(*most));
         }
     }
-    let totals = || readers.iter().map(|reader| &reader.requests.totals);
+    let totals = || readers.iter().map(|reader| &reader.tracker.requests.totals);
     Matching {
         messages,
         unmatched_sends: totals().map(|totals| totals.sends).sum::<u64>().saturating_sub(messages),

@@ -1,6 +1,6 @@
 //! What a rank's main thread has been doing: exactly for the recent past, and by samples before that.
 
-use crate::replay::{ActivityId, Change, NEVER, Span, Time, clipped, length};
+use crate::replay::{ActivityId, Change, NEVER, Span, Time, clipped, length, partition_near_end};
 
 pub struct History {
     /// The last one lasts for ever.
@@ -27,15 +27,18 @@ impl History {
             let dropped = self.recent.len() - self.capacity;
             let steps = (self.recent[dropped].time / self.step + 1).clamp(0, self.capacity as Time);
             let middles = (self.samples.len() as Time..steps).map(|index| index * self.step + self.step / 2);
-            let samples: Vec<_> = middles.map(|time| self.recent[self.index_at(time)].activity).collect();
-            self.samples.extend(samples);
+            let mut index = 0;
+            self.samples.extend(middles.map(|time| {
+                index += self.recent[index + 1..].iter().take_while(|change| change.time <= time).count();
+                self.recent[index].activity
+            }));
             self.recent.drain(..dropped);
         }
         self.recent.extend_from_slice(changes);
     }
 
     fn index_at(&self, time: Time) -> usize {
-        self.recent.partition_point(|change| change.time <= time).saturating_sub(1)
+        partition_near_end(&self.recent, |change| change.time <= time).saturating_sub(1)
     }
 
     /// Gives the pieces of a span, in order.

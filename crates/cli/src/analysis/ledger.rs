@@ -101,7 +101,7 @@ impl Ledger {
     /// The operations have been matched as far as the end of the slice.
     pub fn book(&mut self, batch: &Batch, operations: &mut Operations, slice: &Span, rules: &Rules) {
         self.history.extend(&batch.changes);
-        self.waits.drain(..self.waits.partition_point(|wait| wait.end < self.history.exact_since()));
+        self.waits.drain(..self.waits.iter().take_while(|wait| wait.end < self.history.exact_since()).count());
         self.releases.clear();
         self.cases.clear();
         self.book_time(batch, slice, rules);

@@ -30,7 +30,8 @@ impl Paths {
         Self { times: vec![vec![0; activities]; lanes] }
     }
 
-    pub fn extend(&mut self, ledgers: &[Ledger], slice: &Span) {
+    /// Only the time within `window` counts.
+    pub fn extend(&mut self, ledgers: &[Ledger], slice: &Span, window: &Span) {
         let mut passed: Vec<Vec<bool>> = ledgers.iter().map(|ledger| vec![false; ledger.releases.len()]).collect();
         let branches: Vec<_> = (0..ledgers.len() as Lane).map(|lane| walk(ledgers, lane, slice, &mut passed)).collect();
         let forks: FxHashSet<Release> = branches.iter().filter_map(|branch| branch.joins).collect();
@@ -39,8 +40,7 @@ impl Paths {
         let sum = |branch: &Branch| {
             let (mut times, mut at_forks) = (vec![0; activities], Vec::new());
             for (lane, span, release) in branch.pieces.iter().rev() {
-                let ledger = &ledgers[*lane as usize];
-                ledger.history.add_to(clipped(span.clone(), &ledger.span), &mut times);
+                ledgers[*lane as usize].history.add_to(clipped(span.clone(), window), &mut times);
                 at_forks.extend(release.filter(|release| forks.contains(release)).map(|fork| (fork, times.clone())));
             }
             (times, at_forks)

@@ -106,8 +106,9 @@ impl<'a> Drawing<'a> {
 
     fn draw(&mut self, process: &Process, timebase: Timebase, name: impl Fn(SiteId) -> usize) {
         let mut open = Vec::new();
-        for event in process.events(process.main_thread()) {
-            match event {
+        process.events(process.main_thread()).for_each(
+            #[inline(always)]
+            |event| match event {
                 Event::Enter { site, ticks } => open.push((site, ticks)),
                 Event::Leave { site, start, ticks } => {
                     open.pop();
@@ -119,8 +120,8 @@ impl<'a> Drawing<'a> {
                 }
                 Event::Gap => open.clear(),
                 _ => {}
-            }
-        }
+            },
+        );
         while let Some((site, start)) = open.pop() {
             self.add(name(site), open.len(), timebase.time(start)..timebase.time(process.last_ticks()), 1, None);
         }

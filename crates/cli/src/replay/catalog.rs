@@ -62,6 +62,8 @@ pub struct Catalog<'a> {
     pub counts_all: bool,
     /// By world rank.
     pub lanes: Vec<Option<u32>>,
+    /// By lane, the number of its clock. With these, a replay gives only collectives and the messages between clocks.
+    pub clocks: Option<&'a [u32]>,
 }
 
 impl<'a> Catalog<'a> {
@@ -99,7 +101,7 @@ impl<'a> Catalog<'a> {
             }
         }
         let is_mpi = activities.iter().map(|activity| matches!(activity, Activity::Mpi(_))).collect();
-        Self { activities, is_mpi, sites, counts_all: scope.region.is_none(), lanes }
+        Self { activities, is_mpi, sites, counts_all: scope.region.is_none(), lanes, clocks: None }
     }
 }
 

@@ -12,6 +12,7 @@ mod reader;
 mod requests;
 mod scope;
 mod slices;
+mod tracker;
 
 pub use catalog::{Activity, ActivityId, Catalog};
 pub use clocks::{Clocks, Timebase};
@@ -23,6 +24,7 @@ pub use scope::Scope;
 #[cfg(test)]
 pub use scope::Window;
 pub use slices::Replay;
+use tracker::Tracker;
 
 /// Nanoseconds since the first return of init.
 pub type Time = i64;
@@ -40,6 +42,16 @@ pub fn seconds(nanoseconds: Time) -> f64 {
 pub fn clipped(span: Span, limits: &Span) -> Span {
     let start = span.start.max(limits.start);
     start..span.end.min(limits.end).max(start)
+}
+
+/// `partition_point` for a point that lies near the end, which touches less memory.
+pub fn partition_near_end<T>(items: &[T], is_before: impl Fn(&T) -> bool) -> usize {
+    let mut distance = 4;
+    while distance < items.len() && !is_before(&items[items.len() - distance]) {
+        distance *= 4;
+    }
+    let start = items.len().saturating_sub(distance);
+    start + items[start..].partition_point(is_before)
 }
 
 #[inline(always)]

@@ -2,7 +2,7 @@
 
 use rustc_hash::FxHashMap;
 
-use super::{ActivityId, NEVER, Span, Time};
+use super::{ActivityId, NEVER, Span, Time, partition_near_end};
 
 /// The index of a process in its job.
 pub type Lane = u32;
@@ -176,7 +176,8 @@ impl Batch {
     }
 
     /// Moves what begins before `horizon` to `front`, whose contents are dropped.
-    pub fn split_off_front(&mut self, horizon: Time, front: &mut Self) {
+    /// `of_calls` is how many of `awaited` belong to calls that have ended.
+    pub fn split_off_front(&mut self, horizon: Time, of_calls: usize, front: &mut Self) {
         fn split<T: Copy>(all: &mut Vec<T>, count: usize, front: &mut Vec<T>) {
             front.clear();
             if count * 2 > all.len() {
@@ -186,10 +187,10 @@ impl Batch {
                 front.extend(all.drain(..count));
             }
         }
-        let operations = self.operations.partition_point(|operation| operation.time < horizon);
-        let calls = self.calls.partition_point(|call| call.start < horizon);
-        let awaited = self.calls[..calls].iter().map(|call| call.awaited as usize).sum();
-        let changes = self.changes.partition_point(|change| change.time < horizon);
+        let operations = partition_near_end(&self.operations, |operation| operation.time < horizon);
+        let calls = partition_near_end(&self.calls, |call| call.start < horizon);
+        let awaited = of_calls - self.calls[calls..].iter().map(|call| call.awaited as usize).sum::<usize>();
+        let changes = partition_near_end(&self.changes, |change| change.time < horizon);
         split(&mut self.operations, operations, &mut front.operations);
         split(&mut self.calls, calls, &mut front.calls);
         split(&mut self.awaited, awaited, &mut front.awaited);

@@ -5,7 +5,7 @@ use rustc_hash::FxHashMap;
 
 use super::catalog::SiteFacts;
 use super::operation::Part;
-use super::{Batch, Lane, Operation, Role, Time, WaitKind};
+use super::{Batch, Catalog, Lane, Operation, Role, Time, WaitKind};
 
 /// A freed request is never completed, so beyond this many open ones, the older sends are forgotten.
 const MOST_OPEN: usize = 1 << 16;
@@ -30,6 +30,8 @@ pub struct Totals {
 pub struct Requests<'a> {
     rank: i32,
     lanes: &'a [Option<Lane>],
+    /// The clocks of all lanes, and the one whose messages are left out.
+    left_out: Option<(&'a [u32], u32)>,
     /// The number of the first operation in the buffer.
     pub first: u64,
     open: FxHashMap<u64, (u64, Role)>,
@@ -38,29 +40,50 @@ pub struct Requests<'a> {
 }
 
 impl<'a> Requests<'a> {
-    pub fn new(rank: u32, lanes: &'a [Option<Lane>]) -> Self {
+    pub fn new(rank: u32, lane: Lane, catalog: &'a Catalog) -> Self {
+        let (lanes, left_out) = (&catalog.lanes[..], catalog.clocks.map(|clocks| (clocks, clocks[lane as usize])));
         let (open, totals) = Default::default();
-        Self { rank: rank as i32, lanes, first: 0, open, most_open: MOST_OPEN, totals }
+        Self { rank: rank as i32, lanes, left_out, first: 0, open, most_open: MOST_OPEN, totals }
     }
 
     #[inline(always)]
     pub fn add(&mut self, record: &Record, caller: Caller, buffer: &mut Batch) {
-        let operation = match record.kind {
+        match record.kind {
+            RecordKind::Send | RecordKind::Post | RecordKind::Probe | RecordKind::Done if self.leaves_out(record) => {}
             RecordKind::Send => {
                 self.totals.sends += 1;
-                self.message(Role::Send, record, caller)
+                self.begin(self.message(Role::Send, record, caller), record, caller, buffer);
             }
             RecordKind::Post if record.peer < 0 || record.tag < 0 => {
-                Operation::new(Role::Wildcard, caller.start, record.comm, 0, 0, 0)
+                self.begin(Operation::new(Role::Wildcard, caller.start, record.comm, 0, 0, 0), record, caller, buffer);
             }
-            RecordKind::Post => self.message(Role::Receive, record, caller),
-            RecordKind::Probe => self.message(Role::Probe, record, caller),
-            RecordKind::Receive => return self.receive(record, caller, buffer),
-            RecordKind::Collective | RecordKind::Barrier if record.comm != SELF => self.collective(record, caller),
-            RecordKind::Done => return buffer.awaited.extend(self.open.remove(&record.request).map(|open| open.0)),
-            RecordKind::Cancelled => return self.cancel(record, caller, buffer),
-            _ => return,
-        };
+            RecordKind::Post => self.begin(self.message(Role::Receive, record, caller), record, caller, buffer),
+            RecordKind::Probe => self.begin(self.message(Role::Probe, record, caller), record, caller, buffer),
+            RecordKind::Receive => self.receive(record, caller, buffer),
+            RecordKind::Collective | RecordKind::Barrier if record.comm != SELF => {
+                let operation = self.collective(record, caller);
+                self.begin(operation, record, caller, buffer);
+            }
+            RecordKind::Done => buffer.awaited.extend(self.open.remove(&record.request).map(|open| open.0)),
+            RecordKind::Cancelled => self.cancel(*record, caller, buffer),
+            _ => {}
+        }
+    }
+
+    #[inline(always)]
+    fn lane(&self, record: &Record) -> Option<Lane> {
+        *self.lanes.get(record.peer as usize)?
+    }
+
+    /// A collective has no tag, and its peer is its root.
+    #[inline(always)]
+    fn leaves_out(&self, record: &Record) -> bool {
+        let (Some((clocks, own)), Some(lane)) = (self.left_out, self.lane(record)) else { return false };
+        record.tag >= 0 && clocks[lane as usize] == own
+    }
+
+    #[inline(always)]
+    fn begin(&mut self, operation: Operation, record: &Record, caller: Caller, buffer: &mut Batch) {
         let number = self.first + buffer.operations.len() as u64;
         buffer.operations.push(operation);
         if record.request == 0 || caller.facts.is_matched_probe {
@@ -86,7 +109,7 @@ impl<'a> Requests<'a> {
 
     #[inline(always)]
     fn message(&self, role: Role, record: &Record, caller: Caller) -> Operation {
-        let peer = self.lanes.get(record.peer as usize).copied().flatten();
+        let peer = self.lane(record).filter(|_| !self.leaves_out(record));
         let role = if peer.is_some() { role } else { Role::Void };
         Operation::new(role, caller.start, record.comm, peer.unwrap_or(0), record.tag as u32, record.sent)
     }
@@ -107,7 +130,9 @@ impl<'a> Requests<'a> {
             }
             return buffer.awaited.push(number);
         }
-        self.push_awaited(arrived, buffer);
+        if arrived.role != Role::Void {
+            self.push_awaited(arrived, buffer);
+        }
     }
 
     #[inline(always)]
@@ -116,6 +141,7 @@ impl<'a> Requests<'a> {
         buffer.operations.push(operation);
     }
 
+    #[inline(always)]
     fn collective(&mut self, record: &Record, caller: Caller) -> Operation {
         let is_barrier = record.kind == RecordKind::Barrier;
         let kind = match record.peer {
@@ -132,7 +158,7 @@ impl<'a> Requests<'a> {
     }
 
     #[cold]
-    fn cancel(&mut self, record: &Record, caller: Caller, buffer: &mut Batch) {
+    fn cancel(&mut self, record: Record, caller: Caller, buffer: &mut Batch) {
         let Some((number, role)) = self.open.remove(&record.request) else { return };
         self.totals.sends -= u64::from(role == Role::Send);
         let undo = match (buffer.operations.get_mut(number.wrapping_sub(self.first) as usize), role) {
@@ -141,7 +167,7 @@ impl<'a> Requests<'a> {
             (None, Role::Receive) => Role::CancelReceive,
             (None, _) => return,
         };
-        self.push_awaited(self.message(undo, record, caller), buffer);
+        self.push_awaited(self.message(undo, &record, caller), buffer);
     }
 
     #[cold]

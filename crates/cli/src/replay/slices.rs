@@ -3,7 +3,7 @@
 use mpinvtx_format::read::{Job, Process};
 use rayon::prelude::*;
 
-use super::{Batch, Catalog, NEVER, Reader, Time, Timebase};
+use super::{Batch, Catalog, Merged, NEVER, Reader, Time, Timebase, Tracker};
 use crate::progress::Progress;
 
 /// The steps of all ranks in one slice, which should stay in the processor's cache.
@@ -11,6 +11,9 @@ const SLICE_STEPS: u64 = if cfg!(test) { 64 } else { 1 << 17 };
 const LEAST_QUOTA: u64 = if cfg!(test) { 8 } else { 256 };
 /// The steps of all ranks that may be held back for receives that are still open.
 const HELD_STEPS: u64 = if cfg!(test) { 1 << 12 } else { 1 << 22 };
+/// The bytes of the trace that all threads hold together, and the least for one.
+const HELD_BYTES: u64 = if cfg!(test) { 0 } else { 1 << 26 };
+const LEAST_BYTES: u64 = if cfg!(test) { 1000 } else { 1 << 13 };
 
 pub struct Replay<'a> {
     job: &'a Job,
@@ -19,8 +22,11 @@ pub struct Replay<'a> {
 
 impl<'a> Replay<'a> {
     pub fn new(job: &'a Job, catalog: &'a Catalog, timebases: &[Timebase]) -> Self {
-        let lanes = job.processes.iter().zip(timebases).zip(0..);
-        let readers = lanes.map(|((process, &timebase), lane)| Reader::new(process, lane, catalog, timebase));
+        let threads = job.processes.iter().map(|process| process.threads.len() as u64).sum::<u64>().max(1);
+        let readers = job.processes.iter().zip(timebases).zip(0..).map(|((process, &timebase), lane)| {
+            let events = Merged::new(process, (HELD_BYTES / threads).max(LEAST_BYTES));
+            Reader::new(events, Tracker::new(process, lane, catalog, timebase))
+        });
         Self { job, readers: readers.collect() }
     }
 
@@ -46,7 +52,7 @@ impl<'a> Replay<'a> {
                 let ahead = || read(&mut self.readers, &mut next, horizon);
                 horizon = rayon::join(|| digest(&mut present, horizon), ahead).1;
                 std::mem::swap(&mut present, &mut next);
-                progress.set(self.readers.iter().map(|reader| reader.ranges_read).sum());
+                progress.set(self.readers.iter().map(|reader| reader.tracker.ranges_read).sum());
             }
             digest(&mut present, NEVER);
         });

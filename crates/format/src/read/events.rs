@@ -1,6 +1,7 @@
 //! Streams the trace of one thread.
 
 use std::fs::File;
+use std::ops::Range;
 use std::os::unix::fs::FileExt;
 use std::path::Path;
 
@@ -25,35 +26,36 @@ impl Chunk {
             Self::Lost => 0,
         }
     }
+}
 
-    /// The file is opened anew each time, so that thousands of threads can be read side by side.
-    fn load(&self, path: &Path, body: &mut Vec<u8>) -> bool {
-        match self {
-            Self::Logged(header, offset) => {
-                body.resize(header.length as usize, 0);
-                File::open(path).and_then(|file| file.read_exact_at(body, *offset)).is_ok() && header.vouches_for(body)
-            }
-            Self::Live(bytes) => {
-                body.clone_from(bytes);
-                true
-            }
-            Self::Lost => false,
-        }
-    }
+/// The file is opened anew each time, so that thousands of threads can be read side by side.
+fn read(path: &Path, range: Range<u64>) -> Option<Vec<u8>> {
+    let mut bytes = vec![0; (range.end - range.start) as usize];
+    File::open(path).and_then(|file| file.read_exact_at(&mut bytes, range.start)).ok().map(|()| bytes)
 }
 
 /// A thread's events in the order in which they happened. It holds about 600 KiB.
 /// A chunk's checksum is checked when it is reached, and a bad one gives [`Event::Gap`].
+///
+/// [`read_while`](Self::read_while) and `for_each` are much faster than `next`.
 pub struct Events<'a> {
     path: &'a Path,
     chunks: std::slice::Iter<'a, Chunk>,
+    /// Where in the file the part of the present chunk lies that the decoder has not had.
+    unread: Range<u64>,
+    most_held: u64,
     decoder: Decoder,
     bytes_read: u64,
 }
 
 impl<'a> Events<'a> {
     pub(super) fn new(path: &'a Path, chunks: &'a [Chunk]) -> Self {
-        Self { path, chunks: chunks.iter(), decoder: Decoder::new(), bytes_read: 0 }
+        Self { path, chunks: chunks.iter(), unread: 0..0, most_held: u64::MAX, decoder: Decoder::new(), bytes_read: 0 }
+    }
+
+    /// Holds no more than so many bytes of the trace, at the price of reading longer chunks twice.
+    pub fn holding(self, bytes: u64) -> Self {
+        Self { most_held: bytes.max(1), ..self }
     }
 
     /// Grows to [`Process::trace_bytes`](super::Process::trace_bytes) over all threads, for a progress bar.
@@ -61,12 +63,54 @@ impl<'a> Events<'a> {
         self.bytes_read
     }
 
-    /// Whether the next chunk is sound, or None at the end.
+    /// Gives events to `take` until that returns false. It returns false itself at the end of the trace.
+    /// For speed, mark the closure `#[inline(always)]`.
+    #[inline(always)]
+    pub fn read_while(&mut self, mut take: impl FnMut(Event) -> bool) -> bool {
+        loop {
+            let is_sound = match self.decoder.step(&mut take) {
+                Some(Step::GoOn) => continue,
+                Some(Step::Stop) => return true,
+                Some(Step::NeedsBytes) if self.unread.is_empty() && self.chunks.len() == 0 => return false,
+                Some(Step::NeedsBytes) => self.load().is_some(),
+                None => false,
+            };
+            if !is_sound {
+                self.unread = 0..0;
+                self.decoder.give_up();
+                if !take(Event::Gap) {
+                    return true;
+                }
+            }
+        }
+    }
+
     #[cold]
-    fn load(&mut self) -> Option<bool> {
+    fn load(&mut self) -> Option<()> {
+        if !self.unread.is_empty() {
+            let piece = read(self.path, self.next_piece())?;
+            self.decoder.give(&piece, self.unread.is_empty());
+            return Some(());
+        }
         let chunk = self.chunks.next()?;
         self.bytes_read += chunk.bytes();
-        Some(chunk.load(self.path, self.decoder.next_chunk()))
+        self.decoder.begin_chunk();
+        match chunk {
+            Chunk::Logged(header, offset) => {
+                self.unread = *offset..offset + chunk.bytes();
+                let body = read(self.path, self.unread.clone()).filter(|body| header.vouches_for(body))?;
+                let length = self.next_piece().end - offset;
+                self.decoder.give(&body[..length as usize], self.unread.is_empty());
+            }
+            Chunk::Live(bytes) => self.decoder.give(bytes, true),
+            Chunk::Lost => return None,
+        }
+        Some(())
+    }
+
+    fn next_piece(&mut self) -> Range<u64> {
+        let end = self.unread.start.saturating_add(self.most_held).min(self.unread.end);
+        std::mem::replace(&mut self.unread.start, end)..end
     }
 }
 
@@ -75,16 +119,19 @@ impl Iterator for Events<'_> {
 
     #[inline(always)]
     fn next(&mut self) -> Option<Event> {
-        loop {
-            match self.decoder.step() {
-                Some(Step::Event(event)) => return Some(event),
-                Some(Step::Skipped) => {}
-                Some(Step::EndOfChunk) if self.load()? => {}
-                _ => {
-                    self.decoder.give_up();
-                    return Some(Event::Gap);
-                }
-            }
-        }
+        let mut found = None;
+        self.read_while(|event| found.replace(event).is_some());
+        found
+    }
+
+    #[inline(always)]
+    fn for_each<F: FnMut(Event)>(mut self, mut take: F) {
+        self.read_while(
+            #[inline(always)]
+            |event| {
+                take(event);
+                true
+            },
+        );
     }
 }

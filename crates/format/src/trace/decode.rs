@@ -5,10 +5,15 @@ use crate::definitions::{NameId, SiteId};
 use crate::event::{Event, Fold, Value};
 use crate::wire::take_varint;
 
+/// No token is longer, with all that follows it.
+const LONGEST_TOKEN: usize = 256;
+
 pub(crate) struct Decoder {
     predictor: Predictor,
-    chunk: Vec<u8>,
+    bytes: Vec<u8>,
     position: usize,
+    /// No token is begun from here on, until more bytes are given.
+    limit: usize,
     /// The token in hand, and how many more foreseen records may come before its event.
     token: Option<u64>,
     records: u64,
@@ -16,71 +21,95 @@ pub(crate) struct Decoder {
 }
 
 pub(crate) enum Step {
-    Event(Event),
-    /// Nothing for the caller: go on.
-    Skipped,
-    EndOfChunk,
+    GoOn,
+    Stop,
+    NeedsBytes,
+}
+
+/// What the guess stands for, once a token has been read.
+enum Found {
+    Nothing,
+    Record,
+    Timed { elapsed: u64 },
 }
 
 impl Decoder {
     pub fn new() -> Self {
-        Self { predictor: Predictor::new(), chunk: Vec::new(), position: 0, token: None, records: 0, open: Vec::new() }
+        let (bytes, open) = Default::default();
+        Self { predictor: Predictor::new(), bytes, position: 0, limit: 0, token: None, records: 0, open }
     }
 
-    /// The buffer for the next chunk's bytes.
-    pub fn next_chunk(&mut self) -> &mut Vec<u8> {
+    pub fn begin_chunk(&mut self) {
         self.predictor.reset();
-        (self.position, self.token) = (0, None);
-        &mut self.chunk
+        self.drop_bytes();
+    }
+
+    /// The next bytes of the chunk.
+    pub fn give(&mut self, bytes: &[u8], are_last: bool) {
+        self.bytes.drain(..std::mem::take(&mut self.position));
+        self.bytes.reserve_exact(bytes.len());
+        self.bytes.extend_from_slice(bytes);
+        self.limit = self.bytes.len().saturating_sub(if are_last { 0 } else { LONGEST_TOKEN });
     }
 
     /// Drops the rest of the chunk, and forgets the open ranges.
     pub fn give_up(&mut self) {
-        (self.position, self.token) = (self.chunk.len(), None);
+        self.drop_bytes();
         self.open.clear();
     }
 
-    /// None where the bytes make no sense.
+    fn drop_bytes(&mut self) {
+        self.bytes.clear();
+        (self.position, self.limit, self.token) = (0, 0, None);
+    }
+
+    /// Gives `take` at most one event. None where the bytes make no sense.
+    ///
+    /// Each common kind of event has a call of its own, so that `take` is compiled for that kind and no event is copied.
     #[inline(always)]
-    pub fn step(&mut self) -> Option<Step> {
+    pub fn step(&mut self, take: &mut impl FnMut(Event) -> bool) -> Option<Step> {
         let token = match self.token {
             Some(token) => token,
-            None if self.position == self.chunk.len() => return Some(Step::EndOfChunk),
+            None if self.position >= self.limit => return Some(Step::NeedsBytes),
             None => {
                 let token = self.number()?;
                 self.records = if token & 1 == 1 { RUN_OF_RECORDS } else { token >> 4 & 7 };
                 token
             }
         };
-        let is_foreseen = token & 1 == 1;
-        let head = self.predictor.guess()[0];
-        if head & op::MASK == op::RECORD && self.records > 0 {
+        let found = if self.predictor.guess()[0] & op::MASK == op::RECORD && self.records > 0 {
             (self.token, self.records) = (Some(token), self.records - 1);
-            return Some(self.record());
-        }
-        self.token = None;
-        if is_foreseen { self.timed(head, token >> 1) } else { self.unforeseen(token >> 1 & op::MASK) }
+            Found::Record
+        } else {
+            self.token = None;
+            if token & 1 == 1 { Found::Timed { elapsed: token >> 1 } } else { self.unforeseen(token >> 1 & op::MASK)? }
+        };
+        let goes_on = match found {
+            Found::Nothing => true,
+            Found::Record => {
+                let symbol = *self.predictor.guess();
+                self.predictor.advance();
+                take(Event::Record(self.predictor.record_of(symbol)))
+            }
+            Found::Timed { elapsed } => self.timed(elapsed, take)?,
+        };
+        Some(if goes_on { Step::GoOn } else { Step::Stop })
     }
 
     #[inline(always)]
     fn number(&mut self) -> Option<u64> {
-        let mut rest = self.chunk.get(self.position..)?;
+        let mut rest = self.bytes.get(self.position..)?;
         let number = take_varint(&mut rest)?;
-        self.position = self.chunk.len() - rest.len();
+        self.position = self.bytes.len() - rest.len();
         Some(number)
     }
 
+    /// Corrects the guess.
     #[inline(always)]
-    fn record(&mut self) -> Step {
-        let symbol = *self.predictor.guess();
-        self.predictor.advance();
-        Step::Event(Event::Record(self.predictor.record_of(symbol)))
-    }
-
-    fn unforeseen(&mut self, op: u64) -> Option<Step> {
+    fn unforeseen(&mut self, op: u64) -> Option<Found> {
         match op {
             _ if self.records > 0 => None,
-            op::SKIP => Some(Step::Skipped),
+            op::SKIP => Some(Found::Nothing),
             op::RECORD => {
                 let mut changed = self.number()?;
                 if changed & 1 == 1 {
@@ -92,44 +121,46 @@ impl Decoder {
                     *self.predictor.guess().get_mut(changed.trailing_zeros() as usize)? = self.number()?;
                     changed &= changed - 1;
                 }
-                Some(self.record())
+                Some(Found::Record)
             }
             _ => {
                 let head = if op == op::LEAVE { op } else { self.number()? << 3 | op };
                 self.predictor.correct(head);
-                let elapsed = self.number()?;
-                self.timed(head, elapsed)
+                Some(Found::Timed { elapsed: self.number()? })
             }
         }
     }
 
     #[inline(always)]
-    fn timed(&mut self, head: u64, elapsed: u64) -> Option<Step> {
-        let ticks = self.predictor.ticks.wrapping_add(elapsed);
+    fn timed(&mut self, elapsed: u64, take: &mut impl FnMut(Event) -> bool) -> Option<bool> {
+        let (head, ticks) = (self.predictor.guess()[0], self.predictor.ticks.wrapping_add(elapsed));
         self.predictor.ticks = ticks;
         self.predictor.advance();
-        let event = match head & op::MASK {
+        Some(match head & op::MASK {
             op::ENTER => {
                 let site = SiteId((head >> 3) as u32);
                 self.open.push((site, ticks));
-                Some(Event::Enter { site, ticks })
+                take(Event::Enter { site, ticks })
             }
-            // After a gap there are leaves whose enters were lost.
-            op::LEAVE => self.open.pop().map(|(site, start)| Event::Leave { site, start, ticks }),
-            op::EXTRA => return self.extra(head >> 3, ticks),
+            op::LEAVE => match self.open.pop() {
+                Some((site, start)) => take(Event::Leave { site, start, ticks }),
+                // After a gap there are leaves whose enters were lost.
+                None => true,
+            },
+            op::EXTRA => self.extra(head >> 3, ticks, take)?,
             _ => return None,
-        };
-        Some(event.map_or(Step::Skipped, Step::Event))
+        })
     }
 
-    fn extra(&mut self, tag: u64, ticks: u64) -> Option<Step> {
+    #[inline(never)]
+    fn extra(&mut self, tag: u64, ticks: u64, take: &mut impl FnMut(Event) -> bool) -> Option<bool> {
         let mut numbers = [0; extra::MOST_NUMBERS];
         for number in numbers.get_mut(..self.number()? as usize)? {
             *number = self.number()?;
         }
         let [first, second, third, fourth, ..] = numbers;
         let site = SiteId(first as u32);
-        Some(Step::Event(match tag {
+        Some(take(match tag {
             extra::POLLS => {
                 let fold = Fold { start: ticks.wrapping_sub(second), end: ticks, calls: third, ticks: fourth };
                 Event::Polls { site, fold }
@@ -142,7 +173,7 @@ impl Decoder {
             extra::NUMBER => Event::Number(Value::from_bits(first != 0, second)),
             extra::UNRANGED => Event::Unranged { name: NameId(first as u32), ticks },
             extra::PAUSED => Event::Paused { paused: first != 0, ticks },
-            _ => return Some(Step::Skipped),
+            _ => return Some(true),
         }))
     }
 }

@@ -49,6 +49,8 @@ struct Context {
     symbol: Symbol,
     /// Only heads count, so that changing sizes and tags do not spoil the next guesses.
     history: u64,
+    /// Of the latest enter, which many records would push out of the history.
+    site: u32,
     /// The context that followed it the last time, or else the first, which matches no event.
     next: u16,
 }
@@ -58,7 +60,7 @@ struct Predictor {
     current: u16,
     /// The current context's `next`.
     guess: u16,
-    by_history: FxHashMap<u64, u16>,
+    by_history: FxHashMap<(u64, u32), u16>,
     by_head: FxHashMap<u64, u16>,
     ticks: u64,
     request: u64,
@@ -100,11 +102,13 @@ impl Predictor {
         if self.contexts.len() == CONTEXT_LIMIT {
             self.forget();
         }
-        let history = (self.contexts[usize::from(self.current)].history << 13).wrapping_add(head);
-        self.guess = *self.by_history.entry(history).or_insert_with(|| {
+        let current = &self.contexts[usize::from(self.current)];
+        let history = (current.history << 13).wrapping_add(head);
+        let site = if head & op::MASK == op::ENTER { (head >> 3) as u32 } else { current.site };
+        self.guess = *self.by_history.entry((history, site)).or_insert_with(|| {
             let new = self.contexts.len() as u16;
             let like = self.by_head.insert(head, new).unwrap_or(0);
-            self.contexts.push(Context { symbol: self.contexts[usize::from(like)].symbol, history, next: 0 });
+            self.contexts.push(Context { symbol: self.contexts[usize::from(like)].symbol, history, site, next: 0 });
             new
         });
         self.contexts[usize::from(self.current)].next = self.guess;
@@ -121,20 +125,27 @@ impl Predictor {
             self.request = record.request;
         }
         let what = (record.kind as u64) << 4 | u64::from(has_request) << 3 | op::RECORD;
-        let head = zigzag(record.peer.into()) << 9 | what;
-        [head, record.comm, zigzag(record.tag.into()), record.sent, record.received, distance]
+        let (steady, other) = steady_first(record.kind, record.peer, record.tag);
+        [zigzag(steady.into()) << 9 | what, record.comm, zigzag(other.into()), record.sent, record.received, distance]
     }
 
     #[inline(always)]
-    fn record_of(&mut self, [head, comm, tag, sent, received, distance]: Symbol) -> Record {
+    fn record_of(&mut self, [head, comm, other, sent, received, distance]: Symbol) -> Record {
         let mut request = 0;
         if head & 8 != 0 {
             request = self.request.wrapping_add(unzigzag(distance) as u64);
             self.request = request;
         }
-        let (peer, tag) = (unzigzag(head >> 9) as i32, unzigzag(tag) as i32);
-        Record { kind: RecordKind::from_code(head >> 4 & 31), comm, peer, tag, sent, received, request }
+        let kind = RecordKind::from_code(head >> 4 & 31);
+        let (peer, tag) = steady_first(kind, unzigzag(head >> 9) as i32, unzigzag(other) as i32);
+        Record { kind, comm, peer, tag, sent, received, request }
     }
+}
+
+/// A root may go round the ranks, and in the head each would need contexts of its own. Twice applied, it changes nothing.
+#[inline(always)]
+fn steady_first(kind: RecordKind, peer: i32, tag: i32) -> (i32, i32) {
+    if kind == RecordKind::Collective { (tag, peer) } else { (peer, tag) }
 }
 
 /// The token that comes before an event that was not foreseen.

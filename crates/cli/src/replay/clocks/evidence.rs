@@ -27,7 +27,7 @@ pub fn gather(job: &Job, domains: &[Domain]) -> Bounds {
         domain.lanes.iter().for_each(|&lane| domain_of[lane] = number);
     }
     let from_init = Clocks::shifted(job, domains, vec![(0, 0.0); domains.len()]);
-    let catalog = Catalog::new(job, &Scope::default());
+    let catalog = Catalog { clocks: Some(&domain_of), ..Catalog::new(job, &Scope::default()) };
     let (mut bounds, mut matcher) = (Bounds::default(), Matcher::new(domain_of.len()));
     let mut collectives = Collectives::new(job);
     Replay::new(job, &catalog, &from_init.timebases).run("aligning clocks", |batches, horizon| {
@@ -37,7 +37,7 @@ pub fn gather(job: &Job, domains: &[Domain]) -> Bounds {
         (0..batches.len()).filter(|&lane| batches[lane].is_last).for_each(|lane| collectives.leave(lane));
         matcher.add(batches, |message| {
             let (from, to) = (domain_of[message.from as usize], domain_of[message.to as usize]);
-            if from != to && message.received != NEVER {
+            if message.received != NEVER {
                 bounds.add(from, to, message.sent, message.received);
             }
         });

@@ -18,22 +18,26 @@ use super::{NEVER, Span, Time};
 pub struct Timebase {
     ticks: u64,
     time: Time,
-    ns_per_tick: f64,
+    /// Nanoseconds a tick, with [`Self::FRACTION`] bits after the point.
+    rate: i64,
 }
 
 impl Timebase {
+    const FRACTION: u32 = 52;
+    const ONE: f64 = (1u64 << Self::FRACTION) as f64;
+
     #[inline(always)]
     pub fn time(&self, ticks: u64) -> Time {
-        let elapsed = (ticks.wrapping_sub(self.ticks) as i64 as f64 * self.ns_per_tick) as Time;
-        elapsed.saturating_add(self.time).clamp(-NEVER / 2, NEVER / 2)
+        let elapsed = (i128::from(ticks.wrapping_sub(self.ticks) as i64) * i128::from(self.rate)) >> Self::FRACTION;
+        (elapsed as Time).wrapping_add(self.time).clamp(-NEVER / 2, NEVER / 2)
     }
 
     pub fn duration(&self, ticks: u64) -> Time {
-        ((ticks as f64 * self.ns_per_tick) as Time).min(NEVER / 2)
+        ((ticks as f64 * self.rate as f64 / Self::ONE) as Time).min(NEVER / 2)
     }
 
     pub fn ticks(&self, time: Time) -> u64 {
-        self.ticks.saturating_add_signed((time.saturating_sub(self.time) as f64 / self.ns_per_tick) as i64)
+        self.ticks.saturating_add_signed((time.saturating_sub(self.time) as f64 * Self::ONE / self.rate as f64) as i64)
     }
 }
 
@@ -103,8 +107,8 @@ impl Clocks {
         let origin = shifts.iter().map(|&(offset, _)| offset).min().unwrap_or(0);
         let mut timebases = vec![domains[0].timebase; job.processes.len()];
         for (domain, (offset, drift)) in domains.iter().zip(shifts) {
-            let ns_per_tick = domain.timebase.ns_per_tick * (1.0 + drift);
-            let timebase = Timebase { time: offset.saturating_sub(origin), ns_per_tick, ..domain.timebase };
+            let rate = (domain.timebase.rate as f64 * (1.0 + drift)) as i64;
+            let timebase = Timebase { time: offset.saturating_sub(origin), rate, ..domain.timebase };
             domain.lanes.iter().for_each(|&lane| timebases[lane] = timebase);
         }
         let window = |(process, timebase): (&Process, &Timebase)| {
@@ -140,7 +144,7 @@ fn domains(job: &Job) -> Vec<Domain> {
         let clock = timed().min_by_key(length).map(|process| process.clock).unwrap_or_default();
         let ticks = timed().map(|process| process.window().start).min().unwrap_or(0);
         Domain {
-            timebase: Timebase { ticks, time: 0, ns_per_tick: clock.ns_per_tick },
+            timebase: Timebase { ticks, time: 0, rate: (clock.ns_per_tick * Timebase::ONE) as i64 },
             wall_ns: clock.wall_ns(ticks),
             lanes,
         }

@@ -8,6 +8,7 @@ use crate::replay::Time;
 
 /// No working clock is off by more than this share.
 const MOST_DRIFT: f64 = 0.01;
+const MOST_MENDS: usize = 2000;
 
 /// Points of a time, and of how much more the receiver's clock must then be corrected than the sender's.
 /// Only their upper hull bounds a straight line, so the rest are dropped from time to time.
@@ -55,6 +56,18 @@ impl Bounds {
             hull.tidy();
         }
     }
+
+    fn edges(&self, drifts: &[f64]) -> Vec<Edge> {
+        let tightest = |(&(from, to), hull): (&(u32, u32), &Hull)| {
+            let (from, to) = (from as usize, to as usize);
+            let edge = |&(sent, gap): &(f64, f64)| {
+                let received = sent - gap;
+                Edge { from, to, gap: gap + drifts[from] * sent - drifts[to] * received, sent, received }
+            };
+            hull.points.iter().map(edge).max_by(|a, b| a.gap.total_cmp(&b.gap))
+        };
+        self.0.iter().filter_map(tightest).collect()
+    }
 }
 
 pub struct Line {
@@ -69,42 +82,32 @@ pub struct Solution {
     pub slack: f64,
 }
 
-/// Sender's clock, receiver's clock, and the least by which the second's offset exceeds the first's.
-type Edge = (usize, usize, f64);
+/// The least by which the receiver's offset exceeds the sender's, and the times of the message that demands it.
+#[derive(Clone, Copy)]
+struct Edge {
+    from: usize,
+    to: usize,
+    gap: f64,
+    sent: f64,
+    received: f64,
+}
 
 /// Clock 0 stays as it is. The others stay as near to their `preferred` offsets as they can, with no drift if they can.
 pub fn solve(mut bounds: Bounds, preferred: &[f64]) -> Solution {
     bounds.0.values_mut().for_each(Hull::tidy);
     let count = preferred.len();
-    let edges = |drifts: &[f64]| -> Vec<Edge> {
-        let edge = |(&(from, to), hull): (&(u32, u32), &Hull)| {
-            let (from, to) = (from as usize, to as usize);
-            // The receiver's drift acts at the time of arrival.
-            let gap = |&(time, gap): &(f64, f64)| gap + drifts[from] * time - drifts[to] * (time - gap);
-            (from, to, hull.points.iter().map(gap).fold(f64::MIN, f64::max))
-        };
-        bounds.0.iter().map(edge).collect()
-    };
-    let mut drifts = vec![0.0; count];
-    let mut slack = least_slack(&edges(&drifts), count);
-    if slack > 0.0 {
-        let estimated = estimate_drifts(&bounds, count);
-        let slack_with_drift = least_slack(&edges(&estimated), count);
-        if slack_with_drift < slack {
-            (drifts, slack) = (estimated, slack_with_drift);
-        }
-    }
-    let edges = edges(&drifts);
-    let reversed: Vec<Edge> = edges.iter().map(|&(from, to, gap)| (to, from, gap)).collect();
+    let (drifts, slack) = best_drifts(&bounds, count);
+    let edges = bounds.edges(&drifts);
+    let reversed: Vec<Edge> = edges.iter().map(|&edge| Edge { from: edge.to, to: edge.from, ..edge }).collect();
     let [lowest, negated_highest] = [&edges, &reversed].map(|edges| {
         let mut offsets = vec![f64::NEG_INFINITY; count];
         offsets[0] = 0.0;
-        raise(&mut offsets, edges, slack);
+        _ = raise(&mut offsets, edges, slack);
         offsets
     });
     let limits = || lowest.iter().zip(&negated_highest).map(|(&lowest, &negated)| (lowest, -negated));
     let mut offsets: Vec<f64> = preferred.iter().zip(limits()).map(|(it, (low, high))| it.max(low).min(high)).collect();
-    raise(&mut offsets, &edges, slack);
+    _ = raise(&mut offsets, &edges, slack);
     let line = |((offset, drift), (low, high)): ((f64, f64), (f64, f64))| Line {
         offset,
         drift,
@@ -113,30 +116,65 @@ pub fn solve(mut bounds: Bounds, preferred: &[f64]) -> Solution {
     Solution { lines: offsets.into_iter().zip(drifts).zip(limits()).map(line).collect(), slack }
 }
 
-/// Raises offsets until all bounds hold, as Bellman and Ford do. False where the bounds contradict each other.
-fn raise(offsets: &mut [f64], edges: &[Edge], slack: f64) -> bool {
-    let mut raised_by = vec![None; offsets.len()];
+/// Drifts, and the slack that they leave.
+fn best_drifts(bounds: &Bounds, count: usize) -> (Vec<f64>, f64) {
+    let rated = |drifts: Vec<f64>| (least_slack(&bounds.edges(&drifts), count), drifts);
+    let mut best = rated(vec![0.0; count]);
+    if best.0 > 0.0 {
+        best = std::cmp::min_by(best, rated(estimate_drifts(bounds, count)), |a, b| a.0.total_cmp(&b.0));
+    }
+    while best.0 > 0.0
+        && let Some(better) = mend_drifts(bounds, best.1.clone(), (best.0 / 2.0).floor()).map(rated)
+        && better.0 < best.0
+    {
+        best = better;
+    }
+    (best.1, best.0)
+}
+
+/// A circle of bounds that contradict each other is a linear demand on the drifts. Mirroring the drifts in each demand
+/// that they miss leads to drifts that meet all, if there are any: the relaxation method of Motzkin and Schoenberg.
+fn mend_drifts(bounds: &Bounds, mut drifts: Vec<f64>, slack: f64) -> Option<Vec<f64>> {
+    let mut offsets = vec![0.0; drifts.len()];
+    for _ in 0..MOST_MENDS {
+        let Err(circle) = raise(&mut offsets, &bounds.edges(&drifts), slack) else {
+            let drifts: Vec<_> = drifts.iter().map(|drift| (drift - drifts[0]) / (1.0 + drifts[0])).collect();
+            return drifts.iter().all(|drift| drift.abs() < MOST_DRIFT).then_some(drifts);
+        };
+        let stays = || circle.iter().zip(circle.iter().cycle().skip(1));
+        let stays = || stays().map(|(out, into)| (out.from, out.sent - into.received));
+        let excess: f64 = circle.iter().map(|edge| edge.gap - slack).sum();
+        let step = 2.0 * (excess + 1.0) / stays().map(|(_, time)| time * time).sum::<f64>().max(1.0);
+        stays().for_each(|(clock, time)| drifts[clock] -= step * time);
+    }
+    None
+}
+
+/// Raises offsets until all bounds hold, as Bellman and Ford do, or gives a circle of them, backwards, that cannot.
+fn raise(offsets: &mut [f64], edges: &[Edge], slack: f64) -> Result<(), Vec<Edge>> {
+    let mut raised_by: Vec<Option<&Edge>> = vec![None; offsets.len()];
     for _ in 0..=offsets.len() {
         let mut last = None;
-        for &(from, to, gap) in edges {
-            let least = offsets[from] + gap - slack;
-            if least > offsets[to] + 0.01 {
-                (offsets[to], raised_by[to], last) = (least, Some(from), Some(to));
+        for edge in edges {
+            let least = offsets[edge.from] + edge.gap - slack;
+            if least > offsets[edge.to] + 0.01 {
+                (offsets[edge.to], raised_by[edge.to], last) = (least, Some(edge), Some(edge));
             }
         }
         if last.is_none() {
-            return true;
+            return Ok(());
         }
-        // A chain of causes that is longer than there are clocks is a circle, which would rise for ever.
-        if std::iter::successors(last, |&clock| raised_by[clock]).nth(offsets.len()).is_some() {
-            break;
+        // A chain of causes that is longer than there are clocks has run into a circle, which would rise for ever.
+        let mut chain = std::iter::successors(last, |edge| raised_by[edge.from]).skip(offsets.len()).copied();
+        if let Some(first) = chain.next() {
+            return Err([first].into_iter().chain(chain.take_while(|edge| edge.to != first.to)).collect());
         }
     }
-    false
+    Err(Vec::new())
 }
 
 fn least_slack(edges: &[Edge], count: usize) -> f64 {
-    let holds = |slack| raise(&mut vec![0.0; count], edges, slack);
+    let holds = |slack| raise(&mut vec![0.0; count], edges, slack).is_ok();
     let steps = std::iter::successors(Some(1.0), |slack| Some(slack * 1.5)).take(110);
     let steps: Vec<f64> = [0.0].into_iter().chain(steps).collect();
     if holds(0.0) { 0.0 } else { steps[steps.partition_point(|&slack| !holds(slack)).min(steps.len() - 1)] }
@@ -162,7 +200,8 @@ fn estimate_drifts(bounds: &Bounds, count: usize) -> Vec<f64> {
         }
         while let Some(&((shared, _), clock, (from, to))) = reachable.pop() {
             if drifts[clock as usize].is_none() {
-                let drift = relative_drift(&bounds.0[&(from, to)], bounds.0.get(&(to, from)).filter(|_| shared > 0));
+                let back = bounds.0.get(&(to, from)).filter(|_| shared > 0);
+                let drift = back.map_or(0.0, |back| relative_drift(&bounds.0[&(from, to)], back));
                 let (known, drift) = if clock == to { (from, drift) } else { (to, -drift) };
                 drifts[clock as usize] = drifts[known as usize].map(|known| known + drift);
                 reachable.extend(&neighbours[clock as usize]);
@@ -172,13 +211,9 @@ fn estimate_drifts(bounds: &Bounds, count: usize) -> Vec<f64> {
     drifts.into_iter().flatten().collect()
 }
 
-/// The drift that leaves the widest range of offsets. With one-way traffic, that which the fastest messages follow.
-fn relative_drift(forth: &Hull, back: Option<&Hull>) -> f64 {
-    let (start, end) = forth.times();
-    if start == end {
-        return 0.0;
-    }
-    let cost = |drift: f64| forth.gap(drift) + back.map_or(drift * (start + end) / 2.0, |back| back.gap(-drift));
+/// The drift that leaves the widest range of offsets.
+fn relative_drift(forth: &Hull, back: &Hull) -> f64 {
+    let cost = |drift: f64| forth.gap(drift) + back.gap(-drift);
     let (mut low, mut high) = (-MOST_DRIFT, MOST_DRIFT);
     for _ in 0..80 {
         let third = (high - low) / 3.0;
