@@ -1,6 +1,7 @@
 """Runs the `mpinvtx` command, and reads what it recorded."""
 
 import json
+from collections import Counter
 
 from harness import LIBRARY, ROOT, build, run
 
@@ -29,6 +30,13 @@ def report(job, *flags, folder="run"):
 
 def calls(result):
     return {row["name"]: row["calls"] for row in result["functions"] if row["group"] == "MPI"}
+
+
+def callers(result, name="MPI_Allreduce"):
+    found = Counter()
+    for site in result["call_sites"]:
+        found[site["caller"]] += site["calls"] * (site["function"] == name)
+    return +found
 
 
 def function(result, name):

@@ -1,7 +1,6 @@
 """The recorder inside the library, turned on by variables alone."""
 
 import shutil
-from collections import Counter
 
 import pytest
 from harness import MPIS, ROOT, build, run, tool
@@ -10,6 +9,7 @@ from recording import (
     PROFILE,
     TRACE,
     assert_ledger,
+    callers,
     calls,
     function,
     ledger,
@@ -153,13 +153,6 @@ def test_excluded_calls_make_the_efficiency_unknown():
     result = report(job)
     assert "MPI_Wait" not in calls(result)
     assert result["efficiency"]["load_balance"] is None
-
-
-def callers(result, name="MPI_Allreduce"):
-    found = Counter()
-    for site in result["call_sites"]:
-        found[site["caller"]] += site["calls"] * (site["function"] == name)
-    return +found
 
 
 @pytest.mark.parametrize("flags", ["-O0", "-O2 -fstack-arrays -fno-inline"])

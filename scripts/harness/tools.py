@@ -121,6 +121,27 @@ class PyPI(Private):
         return f"from PyPI into {FOLDER / name}"
 
 
+class DebianForArm(Private):
+    """Packages for aarch64, unpacked for the emulator, with package lists of their own."""
+
+    def obstacle(self) -> str | None:
+        return None if shutil.which("apt-get") else "it comes from Debian's packages"
+
+    def fill(self, folder: Path) -> None:
+        shutil.rmtree(folder, ignore_errors=True)
+        (folder / "lists/partial").mkdir(parents=True)
+        options = ["-oAPT::Architecture=arm64", "-oAPT::Architectures=arm64"]
+        options += [f"-oDir::State::Lists={folder}/lists", f"-oDir::Cache={folder}/lists"]
+        for action in ["update"], ["download", *self.packages.split()]:
+            subprocess.run(["apt-get", "-qq", *options, *action], cwd=folder, check=True)
+        shutil.rmtree(folder / "lists")
+        for package in folder.glob("*.deb"):
+            subprocess.run(["dpkg", "--extract", package, folder], check=True)
+
+    def destination(self, name: str) -> str:
+        return f"from Debian's arm64 packages into {FOLDER / name}"
+
+
 PYTHON_PACKAGES = [
     "mpi4py==4.1.2",
     "mypy==2.5.0",
@@ -158,6 +179,19 @@ TOOLS: dict[str, Tool] = {
     "gdb": Debian("gdb", "gdb"),
     "eztrace": Debian("eztrace", "eztrace"),
     "libomp": Debian("libomp5", "/usr/lib/" + platform.machine() + "-linux-gnu/libomp.so.5"),
+    "qemu": Debian("qemu-user", "qemu-aarch64"),
+    "gcc-aarch64": Debian(
+        "g++-aarch64-linux-gnu gfortran-aarch64-linux-gnu", "aarch64-linux-gnu-gfortran"
+    ),
+    "rust-aarch64": Conda(
+        "--no-deps rust=1.94.0 rust-std-x86_64-unknown-linux-gnu=1.94.0"
+        " rust-std-aarch64-unknown-linux-gnu=1.94.0",
+        "bin/cargo",
+    ),
+    "mpich-aarch64": DebianForArm(
+        "libmpich-dev libmpich12 libucx0 libhwloc15 libnuma1 libudev1 zlib1g",
+        "usr/lib/aarch64-linux-gnu",
+    ),
     "iproute2": Debian("iproute2", "ip"),
     "abinit-data": Debian("abinit-data", "/usr/share/abinit/psp"),
 }
