@@ -35,6 +35,15 @@ put 644 "$prefix/lib/cmake/mpinvtx" "$api/mpinvtx-config.cmake" mpinvtx-config-v
 put 644 "$prefix/share/doc/mpinvtx" "$project"/LICENSE-* "$project"/docs/*.md
 install -D -m 644 "$project/packaging/modulefile" "$prefix/share/modulefiles/mpinvtx/$version"
 
+"$build/mpinvtx" man-pages .
+"$build/mpinvtx" completions bash >mpinvtx
+"$build/mpinvtx" completions zsh >_mpinvtx
+"$build/mpinvtx" completions fish >mpinvtx.fish
+put 644 "$prefix/share/man/man1" mpinvtx*.1
+put 644 "$prefix/share/bash-completion/completions" mpinvtx
+put 644 "$prefix/share/zsh/site-functions" _mpinvtx
+put 644 "$prefix/share/fish/vendor_completions.d" mpinvtx.fish
+
 # The soname and the symbol version are those of NVIDIA's library, so programs that were linked with it run too.
 # shellcheck disable=SC2016 # $ORIGIN is for the dynamic linker.
 ${CC:-cc} -O2 -shared -fPIC "$api/nvtx/nvToolsExt.c" -o libnvToolsExt.so.1 -L"$build" -lmpinvtx -ldl \

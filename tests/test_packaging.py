@@ -157,3 +157,19 @@ def test_pip_installs_a_tree_that_runs_the_main_job(source, repository, one_mpi,
     report = profile(program, mpi=one_mpi, ranks=2, inside=True, around=around, preload=[])
     assert report.counts(0)["MPI_Allreduce"] == report.counts(1)["MPI_Allreduce"] > 0
     assert "cannot be preloaded" not in report.job.stderr
+
+
+def test_every_command_has_a_man_page_and_is_completed(tree):
+    commands = re.findall(r"^  (\w+)  ", run(tree / "bin/mpinvtx", "--help").stdout, re.MULTILINE)
+    pages = {page.stem: page.read_text() for page in (tree / "share/man/man1").iterdir()}
+    assert set(pages) == {"mpinvtx"} | {f"mpinvtx-{name}" for name in commands if name != "help"}
+    assert "MPINVTX_RECORD" in pages["mpinvtx-run"]
+
+    def completed(*words):
+        script = """. "$0"; COMP_WORDS=("$@"); COMP_CWORD=$(($# - 1))
+            _mpinvtx mpinvtx "${@: -1}" "${@: -2:1}"; echo "${COMPREPLY[@]}" """
+        file = tree / "share/bash-completion/completions/mpinvtx"
+        return set(run("bash", "-c", script, file, "mpinvtx", *words).stdout.split())
+
+    assert completed("") == {*commands, "-h", "--help", "-V", "--version"}
+    assert completed("report", "--format", "h") == {"html"}

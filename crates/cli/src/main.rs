@@ -25,6 +25,10 @@ use clap::Parser;
 /// Records MPI jobs, and says why they are slow.
 #[derive(Parser)]
 #[command(name = "mpinvtx", version)]
+#[command(after_help = "Examples:
+  mpinvtx run --trace -o my-run -- mpirun -n 4 ./solver
+  mpinvtx status my-run
+  mpinvtx report my-run -o report.html")]
 struct Arguments {
     #[command(subcommand)]
     command: commands::Command,
@@ -39,4 +43,25 @@ fn main() -> ExitCode {
         eprintln!("mpinvtx: {error:#}");
         ExitCode::FAILURE
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use clap::CommandFactory;
+
+    use super::*;
+
+    #[test]
+    fn every_help_has_examples_that_parse() {
+        let all = Arguments::command();
+        for command in all.get_subcommands().chain([&all]).filter(|command| !command.is_hide_set()) {
+            let examples = command.get_after_help().unwrap_or_else(|| panic!("{command} has no examples")).to_string();
+            for example in examples.lines().skip(1) {
+                let own = example[example.find("mpinvtx ").unwrap()..].split([')', '>']).next().unwrap();
+                if let Err(error) = Arguments::try_parse_from(own.split_whitespace()) {
+                    panic!("{example}: {error}");
+                }
+            }
+        }
+    }
 }

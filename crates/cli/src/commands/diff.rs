@@ -28,6 +28,9 @@ enum Format {
 }
 
 #[derive(clap::Args)]
+#[command(after_help = "Examples:
+  mpinvtx diff old-run new-run
+  mpinvtx diff old-run new-run --threshold 5")]
 pub struct Arguments {
     /// The run to compare against: its folder, an Nsight Systems report, or a folder of those
     before: PathBuf,

@@ -14,6 +14,9 @@ use crate::launch::command_line::find_program;
 use crate::{library, linked};
 
 #[derive(clap::Args)]
+#[command(after_help = "Examples:
+  mpinvtx doctor
+  mpinvtx doctor ./solver")]
 pub struct Arguments {
     /// A program to examine; it is not run
     program: Option<OsString>,

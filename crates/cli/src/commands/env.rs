@@ -10,6 +10,8 @@ use anyhow::{Context, ensure};
 use crate::library;
 
 #[derive(clap::Args)]
+#[command(after_help = r#"Examples:
+  eval "$(mpinvtx env)""#)]
 pub struct Arguments {
     /// Also offer the stand-in for libnvToolsExt, ahead of any other
     #[arg(long)]

@@ -17,6 +17,10 @@ use crate::linked;
 use crate::printable::printable;
 
 #[derive(clap::Args)]
+#[command(after_help = "Examples:
+  mpinvtx functions ./solver
+  mpinvtx functions ./solver 'solve_*' lapack
+  mpinvtx functions --preset blas > functions.txt")]
 pub struct Arguments {
     /// A program or a shared library
     #[arg(required_unless_present = "preset")]

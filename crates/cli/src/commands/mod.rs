@@ -1,9 +1,11 @@
 //! One module for each command. Each has its `Arguments` and an `execute`.
 
+mod completions;
 mod diff;
 mod doctor;
 mod env;
 mod functions;
+mod man_pages;
 mod rank;
 mod report;
 mod run;
@@ -27,6 +29,10 @@ pub enum Command {
     Doctor(doctor::Arguments),
     /// Print the lines with which a shell finds this installation: eval "$(mpinvtx env)"
     Env(env::Arguments),
+    /// Print the script with which a shell completes these commands
+    Completions(completions::Arguments),
+    #[command(hide = true)]
+    ManPages(man_pages::Arguments),
     #[command(hide = true)]
     Rank(rank::Arguments),
 }
@@ -39,6 +45,8 @@ impl Command {
             Self::Doctor(arguments) => doctor::execute(arguments),
             Self::Diff(arguments) => diff::execute(arguments),
             Self::Report(arguments) => report::execute(arguments),
+            Self::Completions(arguments) => completions::execute(arguments),
+            Self::ManPages(arguments) => man_pages::execute(arguments),
             Self::Rank(arguments) => rank::execute(arguments),
             Self::Status(arguments) => status::execute(arguments),
             Self::Functions(arguments) => functions::execute(arguments),

@@ -25,6 +25,11 @@ enum Format {
 }
 
 #[derive(clap::Args)]
+#[command(after_help = "Examples:
+  mpinvtx report my-run
+  mpinvtx report my-run -o report.html
+  mpinvtx report my-run --table call_sites --format csv
+  mpinvtx report my-run --from 10s --to 20s")]
 pub struct Arguments {
     /// The folder of a recorded run; or Nsight Systems reports (.nsys-rep, .sqlite), or a folder of them
     #[arg(value_name = "DIR|REPORT", required = true)]

@@ -25,6 +25,11 @@ const PATIENCE: Duration = Duration::from_secs(10);
 const MOST_REPORTS: usize = 4;
 
 #[derive(clap::Args)]
+#[command(after_help = "Examples:
+  mpinvtx run -- mpirun -n 4 ./solver input.txt
+  mpinvtx run --trace -o traced -- srun ./solver
+  mpinvtx run --functions blas --ranks 0-3 -- mpirun -n 64 ./solver
+  mpinvtx run --nsys -- mpirun -n 4 ./solver")]
 pub struct Arguments {
     /// Record every call, not only the profile; short for --record trace
     #[arg(long, conflicts_with = "record")]

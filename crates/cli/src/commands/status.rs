@@ -16,6 +16,9 @@ use crate::symbols::{SymbolOptions, Symbols};
 const MOST_DETAILS: usize = 8;
 
 #[derive(clap::Args)]
+#[command(after_help = "Examples:
+  mpinvtx status my-run
+  mpinvtx status my-run --job 1")]
 pub struct Arguments {
     #[command(flatten)]
     input: Input,
