@@ -100,6 +100,7 @@ impl<S: Sink> Thread<S> {
         self.sinks.polled(index, &self.folds.open[index], &poll);
     }
 
+    #[cold]
     #[inline(never)]
     fn begin_fold(&mut self, poll: &Range, return_address: usize) -> usize {
         let end = now();
@@ -116,6 +117,7 @@ impl<S: Sink> Thread<S> {
             || self.returned_slowly(caller, end)
     }
 
+    #[cold]
     #[inline(never)]
     fn returned_slowly(&mut self, caller: Caller, end: Ticks) -> bool {
         self.end_folds();
@@ -133,6 +135,7 @@ impl<S: Sink> Thread<S> {
     }
 
     /// A record of a call that has no range, as it is excluded or paused.
+    #[cold]
     #[inline(never)]
     pub fn record_unranged(&mut self, name: &'static Name, record: &Record, time: Ticks) {
         self.settle(Caller::NONE, time);
@@ -264,6 +267,7 @@ impl<S: Sink> Thread<S> {
         }
     }
 
+    #[cold]
     #[inline(never)]
     fn settle_slowly(&mut self, caller: Caller, time: Ticks) {
         // SAFETY: the call from `caller` is the one that is being entered.
@@ -316,6 +320,7 @@ impl<S: Sink> Thread<S> {
         }
     }
 
+    #[cold]
     #[inline(never)]
     fn tidy(&mut self, time: Ticks) {
         while self.stack.last().is_some_and(|open| open.popped) {

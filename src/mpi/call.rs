@@ -57,8 +57,9 @@ impl Drop for Unwinding {
 }
 
 impl Binding {
+    /// `is_poll` is a closure so that each handler gets its own `catch_unwind`: one that is shared is not inlined.
     #[inline(always)]
-    pub fn enter(&self, args: Args, is_poll: bool) -> Entered {
+    pub fn enter(&self, args: Args, is_poll: impl FnOnce() -> bool) -> Entered {
         let (target, caller, begin) = match fortran::take_entry(self.function) {
             Some(entry) => (self.fortran_target, entry.caller, Some(entry.begin)),
             None => (self.target, if self.beneath { Caller::NONE } else { args.caller() }, None),
@@ -68,7 +69,7 @@ impl Binding {
             #[inline(always)]
             |thread| {
                 let range = Range::of_call(self.function.name, caller, begin.unwrap_or_else(event::now));
-                match (caller != Caller::NONE, is_poll) {
+                match (caller != Caller::NONE, is_poll()) {
                     (true, true) => thread.enter_poll(range),
                     (true, false) => {
                         thread.latest_call = Some(Latest { binding: self.into(), args });
@@ -136,7 +137,7 @@ impl Binding {
         decode: impl FnOnce(&mut Call),
     ) -> usize {
         crate::sources::counters::libraries::read_if_due();
-        let entered = self.enter(args, is_poll);
+        let entered = self.enter(args, || is_poll);
         // SAFETY: the caller's promise.
         let result: usize = unsafe { self.forward(entered, args) };
         let succeeded = result as i32 == SUCCESS;
@@ -188,7 +189,8 @@ impl Call<'_> {
         if self.ranged {
             self.thread.record(self.function.name, record);
         } else {
-            self.thread.record_unranged(self.function.name, record, self.end);
+            // A copy that the compiler cannot undo, so that only this path needs the record in memory.
+            self.thread.record_unranged(self.function.name, &std::hint::black_box(*record), self.end);
         }
     }
 
@@ -263,8 +265,17 @@ impl Call<'_> {
     pub unsafe fn communicator(&mut self, position: usize) -> Option<&'static Communicator> {
         let handle = self.handle(position);
         let known = self.library.communicators.by_handle.get(handle).and_then(|slot| slot.get(self.begin));
+        if known.is_some() {
+            return known;
+        }
         // SAFETY: the caller's promise.
-        known.or_else(|| unsafe { self.meet(handle, Origin::Unseen) })
+        unsafe { self.copy().meet(handle, Origin::Unseen) }
+    }
+
+    /// For a rare path that is not inlined: lending it `self` would keep every call's fields out of registers.
+    #[inline(always)]
+    pub fn copy(&mut self) -> Call<'_> {
+        Call { thread: self.thread, ..*self }
     }
 
     /// # Safety

@@ -88,13 +88,17 @@ pub struct Requests {
 impl Table {
     #[inline(always)]
     pub fn post(&self, threaded: bool, handle: Handle, pending: Pending) {
-        self.slots.slot(handle).with(threaded, |slot| {
-            if slot.is_some() {
-                self.move_aside(handle, slot);
-            }
-            // SAFETY: the slot is empty, so nothing is leaked.
-            unsafe { std::ptr::write(slot, Some(pending)) };
-        });
+        self.slots.slot(handle).with(
+            threaded,
+            #[inline(always)]
+            |slot| {
+                if slot.is_some() {
+                    self.move_aside(handle, slot);
+                }
+                // SAFETY: the slot is empty, so nothing is leaked.
+                unsafe { std::ptr::write(slot, Some(pending)) };
+            },
+        );
     }
 
     #[cold]
@@ -111,16 +115,22 @@ impl Table {
     #[inline(always)]
     pub fn visit(&self, threaded: bool, handle: Handle, begin: Ticks, work: impl FnOnce(&mut Pending) -> bool) {
         let Some(slot) = self.slots.get(handle) else { return };
-        slot.with(threaded, |slot| {
-            let mut earlier = None;
-            if self.any_aside.load(Ordering::Relaxed) && slot.as_ref().is_none_or(|pending| pending.posted > begin) {
-                earlier = self.take_aside(handle, begin);
-            }
-            let place = if earlier.is_some() { &mut earlier } else { slot };
-            if place.as_mut().is_some_and(|pending| !work(pending)) {
-                *place = None;
-            }
-        });
+        slot.with(
+            threaded,
+            #[inline(always)]
+            |slot| {
+                let mut earlier = None;
+                if self.any_aside.load(Ordering::Relaxed) && slot.as_ref().is_none_or(|pending| pending.posted > begin)
+                {
+                    earlier = self.take_aside(handle, begin);
+                }
+                let place = if earlier.is_some() { &mut earlier } else { slot };
+                let Some(pending) = place else { return };
+                if !work(pending) {
+                    *place = None;
+                }
+            },
+        );
     }
 
     #[cold]

@@ -93,6 +93,13 @@ impl Tasks {
         itt!(__itt_metadata_add_ptr__3_0(domain, id, key, kind, 1, value));
     }
 
+    #[cold]
+    #[inline(never)]
+    fn begin_numbered(&self, name: &Name, number: Option<i64>) {
+        self.begin(name);
+        self.annotate(NO_ID, c"number", number);
+    }
+
     fn end(&self) {
         let domain = self.domain;
         itt!(__itt_task_end_ptr__3_0(domain));
@@ -100,12 +107,12 @@ impl Tasks {
 }
 
 impl Sink for Tasks {
-    #[inline(never)]
+    #[inline(always)]
     fn enter(&mut self, range: &Range, _: Start) {
-        self.begin(range.name);
-        self.annotate(NO_ID, c"number", range.number);
+        self.begin_numbered(range.name, range.number);
     }
 
+    #[cold]
     #[inline(never)]
     fn leave(&mut self, _: &Range, _: Ticks) {
         self.end();

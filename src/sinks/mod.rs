@@ -52,6 +52,9 @@ macro_rules! sink_methods {
     ($($(#[$doc:meta])* fn $method:ident($($argument:ident: $type:ty),*);)*) => {
         /// One thread's part of a sink. Times never go back, and ranges are nested.
         ///
+        /// `enter` and `record` must not lend their argument to code that is not inlined: that would put it in memory
+        /// in every call, whichever sink is on.
+        ///
         /// `folds_ended` and `flush` may run on another thread while the owner is held back.
         pub trait Sink {
             $($(#[$doc])* #[inline(always)] fn $method(&mut self, $(_: $type),*) {})*

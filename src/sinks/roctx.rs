@@ -31,6 +31,8 @@ impl Function {
         self.0.map_or(0, |function| function(word))
     }
 
+    #[cold]
+    #[inline(never)]
     fn call_with(self, text: &CStr) -> usize {
         self.call(text.as_ptr() as usize)
     }
@@ -96,11 +98,12 @@ impl Roctx {
 }
 
 impl Sink for &'static Roctx {
-    #[inline(never)]
+    #[inline(always)]
     fn enter(&mut self, range: &Range, _: Start) {
         self.push.call_with(range.name.text);
     }
 
+    #[cold]
     #[inline(never)]
     fn leave(&mut self, _: &Range, _: Ticks) {
         self.pop.call(0);

@@ -78,6 +78,7 @@ fn discard(call: &mut Call, request: Handle, came_to_nothing: impl FnOnce(&Pendi
     });
 }
 
+#[inline(always)]
 fn cancellation(pending: &Pending) -> Record {
     Record { operation: Operation::Cancelled, received: 0, ..pending.record }
 }
@@ -100,7 +101,7 @@ pub unsafe extern "C-unwind" fn complete<const WHICH: u8, const TEST: bool>(
     }
     let mut room = [MaybeUninit::uninit(); FEW * WORDS_A_REQUEST];
     // SAFETY: the shape.
-    unsafe { complete_in::<WHICH, TEST>(binding, args, count, room.as_mut_ptr()) }
+    unsafe { complete_in::<WHICH, TEST, false>(binding, args, count, room.as_mut_ptr()) }
 }
 
 #[inline(never)]
@@ -116,15 +117,15 @@ unsafe fn complete_many<const WHICH: u8, const TEST: bool>(
     // SAFETY: the shape; the room is large enough.
     unsafe {
         let Some(Some(mut room)) = event::with_thread(borrow) else { return plain(binding, args) };
-        let result = complete_in::<WHICH, TEST>(binding, args, count, room.spare_capacity_mut().as_mut_ptr());
+        let result = complete_in::<WHICH, TEST, true>(binding, args, count, room.spare_capacity_mut().as_mut_ptr());
         event::with_thread(|thread| thread.scratch = room);
         result
     }
 }
 
-/// `room` has `WORDS_A_REQUEST` words for each of `count` requests.
+/// `room` has `WORDS_A_REQUEST` words for each of `count` requests. `MANY` gives each caller its own copy to inline.
 #[inline(always)]
-unsafe fn complete_in<const WHICH: u8, const TEST: bool>(
+unsafe fn complete_in<const WHICH: u8, const TEST: bool, const MANY: bool>(
     binding: &'static Binding,
     args: Args,
     count: usize,
@@ -150,7 +151,7 @@ unsafe fn complete_in<const WHICH: u8, const TEST: bool>(
         if args.word(status_position) == abi.status_ignore {
             args.replace(status_position, room.add(count) as usize);
         }
-        let entered = binding.enter(args, TEST);
+        let entered = binding.enter(args, || TEST);
         let result: usize = binding.forward(entered, args);
         let code = result as i32;
         // A test's flag comes before its status; `Testsome` has a count instead.
@@ -191,7 +192,7 @@ unsafe fn complete_in<const WHICH: u8, const TEST: bool>(
                     }
                 }
                 if code != SUCCESS {
-                    discard_failed(call, before, requests, count);
+                    discard_failed(&mut call.copy(), before, requests, count);
                 }
             },
         );

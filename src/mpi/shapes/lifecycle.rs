@@ -32,7 +32,7 @@ pub unsafe extern "C-unwind" fn session_init(binding: &'static Binding, args: Ar
 /// The rank is learnt even with events off, as it decides whether they are on, and who speaks for the job.
 unsafe fn start(binding: &Binding, args: Args, on_success: impl FnOnce()) -> usize {
     note_if_visible(binding);
-    let entered = binding.enter(args, false);
+    let entered = binding.enter(args, || false);
     // SAFETY: the caller is the handler.
     let result: usize = unsafe { binding.forward(entered, args) };
     binding.leave(entered, args, |_| {});
@@ -97,7 +97,7 @@ pub unsafe extern "C-unwind" fn session_finalize(binding: &'static Binding, args
 
 /// It does not return, and a range that is open would be lost. So every range ends first.
 pub unsafe extern "C-unwind" fn abort(binding: &'static Binding, args: Args) -> usize {
-    let mut entered = binding.enter(args, false);
+    let mut entered = binding.enter(args, || false);
     entered.caller = Caller::NONE;
     event::with_thread(event::Thread::close_all);
     if !process::signals::may_be_in_handler() {

@@ -65,7 +65,10 @@ pub unsafe fn send(call: &mut Call) -> Option<()> {
 #[inline(always)]
 pub unsafe fn receive(call: &mut Call) -> Option<()> {
     // SAFETY: the shape.
-    unsafe { call.communicator(5).and_then(|comm| incoming(call, comm, 3)) }
+    unsafe {
+        let comm = call.communicator(5)?;
+        incoming(call, comm, 3)
+    }
 }
 
 pub unsafe fn exchange(call: &mut Call) -> Option<()> {

@@ -169,7 +169,7 @@ impl Shape {
 }
 
 unsafe extern "C-unwind" fn plain<R>(binding: &'static Binding, args: Args) -> R {
-    let entered = binding.enter(args, false);
+    let entered = binding.enter(args, || false);
     // SAFETY: the shape says what the function returns.
     let result = unsafe { binding.forward(entered, args) };
     binding.leave(entered, args, |_| {});

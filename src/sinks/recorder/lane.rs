@@ -10,7 +10,7 @@ use mpinvtx_format::{self as format, Communicator, NoteKind, RecordKind, Value};
 use super::Recorder;
 use super::sites::Sites;
 use super::unwind::Registers;
-use crate::event::{CommunicatorInfo, Fold, Kind, Name, Operation, Range, Record, Start, Ticks, now};
+use crate::event::{Caller, CommunicatorInfo, Fold, Kind, Name, Operation, Range, Record, Start, Ticks, now};
 use crate::sinks::Sink;
 
 /// Later threads take over the lanes of those that have ended, so that the profile does not grow with their number.
@@ -91,18 +91,19 @@ impl Lane {
             _ => [0; 2],
         };
         let place = Place { address: address as u64, name: range.name.id };
-        self.writer.find_row(place).unwrap_or_else(|| self.row_by_site(range, place))
+        let (name, caller) = (range.name, range.caller);
+        self.writer.find_row(place).unwrap_or_else(|| self.row_by_site(name, caller, place))
     }
 
+    #[cold]
     #[inline(never)]
-    fn row_by_site(&mut self, range: &Range, place: Place) -> RowId {
+    fn row_by_site(&mut self, name: &'static Name, caller: Caller, place: Place) -> RowId {
         let (site, follows_from_place) = match place.address {
-            0 => (self.recorder.placeless_site(range.name), true),
+            0 => (self.recorder.placeless_site(name), true),
             // SAFETY: as in `row`.
             _ => unsafe {
-                let ([frame_pointer, return_address], stack_pointer) =
-                    (range.caller.frame_record(), range.caller.stack_pointer());
-                self.sites.find(self.recorder, range.name, Registers { return_address, stack_pointer, frame_pointer })
+                let ([frame_pointer, return_address], stack_pointer) = (caller.frame_record(), caller.stack_pointer());
+                self.sites.find(self.recorder, name, Registers { return_address, stack_pointer, frame_pointer })
             },
         };
         let row = self.writer.row(site);
@@ -112,6 +113,7 @@ impl Lane {
         row
     }
 
+    #[cold]
     #[inline(never)]
     fn begin_or_estimate(&mut self, index: usize, fold: &Fold, poll: &Range) {
         if index == self.writer.folds() {

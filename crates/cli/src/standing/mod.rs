@@ -3,6 +3,8 @@
 pub mod deadlock;
 mod life;
 
+use std::ops::Range;
+
 pub use life::Life;
 use mpinvtx_format::read::{Awaited, Process, Row};
 use mpinvtx_format::{Kind, Name, RecordKind};
@@ -30,7 +32,8 @@ pub enum Activity<'a> {
 
 /// The main thread first, and then the others that have used MPI.
 fn standings(process: &Process) -> Vec<Standing<'_>> {
-    let mut all: Vec<_> = (0..process.threads.len()).map(|thread| Standing::new(process, thread)).collect();
+    let life = process.window().start..process.last_ticks();
+    let mut all: Vec<_> = (0..process.threads.len()).map(|thread| Standing::new(process, thread, &life)).collect();
     all.retain(|it| it.thread == process.main_thread() || !matches!(it.activity, Activity::Outside(None)));
     all.sort_by_key(|it| it.thread != process.main_thread());
     all
@@ -41,8 +44,8 @@ pub fn is_collective(awaited: &Awaited) -> bool {
 }
 
 impl<'a> Standing<'a> {
-    fn new(process: &'a Process, number: usize) -> Self {
-        let (thread, now) = (&process.threads[number], process.last_ticks());
+    fn new(process: &'a Process, number: usize, life: &Range<u64>) -> Self {
+        let (thread, now) = (&process.threads[number], life.end);
         let is_mpi = |row: &&Row| process.site_name(row.site).kind == Kind::Mpi;
         let (calls, regions): (Vec<_>, Vec<_>) = thread.open_rows().into_iter().partition(is_mpi);
         let last = thread.rows.iter().filter(is_mpi).max_by_key(|row| row.last);
@@ -57,7 +60,7 @@ impl<'a> Standing<'a> {
             (None, Some(row)) if is_polling(row) => (Activity::Polling(row), row.polls.since),
             (None, last) => (Activity::Outside(last), last.map(|row| row.last)),
         };
-        let seconds = process.clock.seconds(now.saturating_sub(since.unwrap_or(process.window().start)));
+        let seconds = process.clock.seconds(now.saturating_sub(since.unwrap_or(life.start)));
         let regions = regions.into_iter().map(|row| process.site_name(row.site).text.as_str()).collect();
         let is_awaiting = calls.last().is_some_and(|row| row.open_since == Some(thread.awaiting_since));
         let (awaited, more_awaited) =

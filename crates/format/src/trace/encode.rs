@@ -9,7 +9,8 @@ use crate::write::memory::Block;
 
 /// More than any one event takes, with the skips before it.
 const LARGEST_EVENT: usize = 256;
-const FULL: usize = (chunk::UNITS as usize - 1) * UNIT - LARGEST_EVENT;
+const ROOM: usize = (chunk::UNITS as usize - 1) * UNIT;
+const FULL: usize = ROOM - LARGEST_EVENT;
 
 pub(crate) struct Encoder {
     predictor: Predictor,
@@ -21,6 +22,7 @@ pub(crate) struct Encoder {
 
 impl Encoder {
     pub fn new(buffer: Block) -> Self {
+        assert_eq!(size_of_val(buffer.words()), UNIT + ROOM);
         Self { predictor: Predictor::new(), buffer, length: 0, foreseen: 0 }
     }
 
@@ -39,19 +41,20 @@ impl Encoder {
 
     #[inline(always)]
     pub fn enter(&mut self, site: SiteId, ticks: u64) {
-        self.timed(u64::from(site.0) << 3 | op::ENTER, ticks);
-        self.commit();
+        self.whole(u64::from(site.0) << 3 | op::ENTER, ticks);
     }
 
     #[inline(always)]
     pub fn leave(&mut self, ticks: u64) {
-        self.timed(op::LEAVE, ticks);
-        self.commit();
+        self.whole(op::LEAVE, ticks);
     }
 
     /// With no time of its own, an event takes that of the one before.
     pub fn extra(&mut self, tag: u64, ticks: Option<u64>, numbers: &[u64]) {
-        self.timed(tag << 3 | op::EXTRA, ticks.unwrap_or(self.predictor.ticks));
+        let (head, elapsed) = (tag << 3 | op::EXTRA, ticks.map_or(0, |ticks| self.elapsed(ticks)));
+        if !self.foreseen_timed(head, elapsed) {
+            self.unforeseen_timed(head, elapsed);
+        }
         self.put(numbers.len() as u64);
         numbers.iter().for_each(|&number| self.put(number));
         self.commit();
@@ -64,15 +67,19 @@ impl Encoder {
         let difference = (0..symbol.len()).fold(0, |bits, index| bits | symbol[index] ^ guess[index]);
         if difference == 0 && self.foreseen < RUN_OF_RECORDS {
             self.foreseen += 1;
+            self.predictor.advance();
+            self.commit();
         } else {
-            self.unforeseen_record(symbol);
+            // Word by word, so that they are stored only on this path.
+            let [head, comm, tag, sent, received, distance] = symbol;
+            self.unforeseen_record(head, comm, tag, sent, received, distance);
         }
-        self.predictor.advance();
-        self.commit();
     }
 
+    #[cold]
     #[inline(never)]
-    fn unforeseen_record(&mut self, symbol: Symbol) {
+    fn unforeseen_record(&mut self, head: u64, comm: u64, tag: u64, sent: u64, received: u64, distance: u64) {
+        let symbol: Symbol = [head, comm, tag, sent, received, distance];
         let guessed_head = self.predictor.guess()[0];
         if guessed_head != symbol[0] {
             self.predictor.correct(symbol[0]);
@@ -83,20 +90,39 @@ impl Encoder {
         self.escape(op::RECORD);
         self.put(changed().map(|index| 1 << index).sum());
         changed().for_each(|index| self.put(symbol[index]));
+        self.predictor.advance();
+        self.commit();
     }
 
     #[inline(always)]
-    fn timed(&mut self, head: u64, ticks: u64) {
-        let elapsed = ticks.wrapping_sub(std::mem::replace(&mut self.predictor.ticks, ticks));
-        if self.predictor.guess()[0] == head && elapsed < LONG_VARINT / 2 {
-            self.put_short(elapsed << 1 | 1);
-            self.foreseen = 0;
-        } else {
-            self.unforeseen_timed(head, elapsed);
-        }
-        self.predictor.advance();
+    fn elapsed(&mut self, ticks: u64) -> u64 {
+        ticks.wrapping_sub(std::mem::replace(&mut self.predictor.ticks, ticks))
     }
 
+    /// An event that is no more than its head and its time.
+    #[inline(always)]
+    fn whole(&mut self, head: u64, ticks: u64) {
+        let elapsed = self.elapsed(ticks);
+        if self.foreseen_timed(head, elapsed) {
+            return self.commit();
+        }
+        self.unforeseen_timed(head, elapsed);
+        self.commit();
+    }
+
+    /// Writes the event if it is the guess.
+    #[inline(always)]
+    fn foreseen_timed(&mut self, head: u64, elapsed: u64) -> bool {
+        let is_foreseen = self.predictor.guess()[0] == head && elapsed < LONG_VARINT / 2;
+        if is_foreseen {
+            self.predictor.advance();
+            self.put_short(elapsed << 1 | 1);
+            self.foreseen = 0;
+        }
+        is_foreseen
+    }
+
+    #[cold]
     #[inline(never)]
     fn unforeseen_timed(&mut self, head: u64, elapsed: u64) {
         self.predictor.correct(head);
@@ -105,6 +131,7 @@ impl Encoder {
             self.put(head >> 3);
         }
         self.put(elapsed);
+        self.predictor.advance();
     }
 
     fn escape(&mut self, op: u64) {
@@ -127,9 +154,11 @@ impl Encoder {
 
     #[inline(always)]
     fn put_short(&mut self, value: u64) {
-        let (bytes, length) = short_varint(value);
-        self.buffer.write(UNIT + self.length, &bytes);
-        self.length += length;
+        let ((bytes, length), at) = (short_varint(value), self.length);
+        assert!(at <= ROOM - bytes.len());
+        // SAFETY: `new` has checked that the buffer has that room.
+        unsafe { self.buffer.write_unchecked(UNIT + at, &bytes) };
+        self.length = at + length;
     }
 
     /// One store makes the event part of the run, whenever the process dies.

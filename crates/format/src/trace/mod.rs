@@ -52,16 +52,16 @@ struct Context {
     /// Of the latest enter, which many records would push out of the history.
     site: u32,
     /// The context that followed it the last time, or else the first, which matches no event.
-    next: u16,
+    next: u32,
 }
 
 struct Predictor {
     contexts: Vec<Context>,
-    current: u16,
-    /// The current context's `next`.
-    guess: u16,
-    by_history: FxHashMap<(u64, u32), u16>,
-    by_head: FxHashMap<u64, u16>,
+    current: usize,
+    /// The current context's `next`. Like every index here, it lies in `contexts`: they are only forgotten together.
+    guess: usize,
+    by_history: FxHashMap<(u64, u32), usize>,
+    by_head: FxHashMap<u64, usize>,
     ticks: u64,
     request: u64,
 }
@@ -86,15 +86,20 @@ impl Predictor {
     }
 
     #[inline(always)]
+    fn guessed(&mut self) -> &mut Context {
+        // SAFETY: see the field.
+        unsafe { self.contexts.get_unchecked_mut(self.guess) }
+    }
+
+    #[inline(always)]
     fn guess(&mut self) -> &mut Symbol {
-        &mut self.contexts[usize::from(self.guess)].symbol
+        &mut self.guessed().symbol
     }
 
     /// The guess was right, or has been corrected.
     #[inline(always)]
     fn advance(&mut self) {
-        self.current = self.guess;
-        self.guess = self.contexts[usize::from(self.guess)].next;
+        (self.current, self.guess) = (self.guess, self.guessed().next as usize);
     }
 
     /// Makes the guess one with this head. A new context takes its other words from the newest with that head.
@@ -102,16 +107,16 @@ impl Predictor {
         if self.contexts.len() == CONTEXT_LIMIT {
             self.forget();
         }
-        let current = &self.contexts[usize::from(self.current)];
+        let current = &self.contexts[self.current];
         let history = (current.history << 13).wrapping_add(head);
         let site = if head & op::MASK == op::ENTER { (head >> 3) as u32 } else { current.site };
         self.guess = *self.by_history.entry((history, site)).or_insert_with(|| {
-            let new = self.contexts.len() as u16;
+            let new = self.contexts.len();
             let like = self.by_head.insert(head, new).unwrap_or(0);
-            self.contexts.push(Context { symbol: self.contexts[usize::from(like)].symbol, history, site, next: 0 });
+            self.contexts.push(Context { symbol: self.contexts[like].symbol, history, site, next: 0 });
             new
         });
-        self.contexts[usize::from(self.current)].next = self.guess;
+        self.contexts[self.current].next = self.guess as u32;
         self.guess()[0] = head;
     }
 

@@ -87,7 +87,15 @@ impl Block {
     #[inline(always)]
     pub fn write(self, offset: usize, bytes: &[u8]) {
         assert!(offset <= self.length && bytes.len() <= self.length - offset);
-        // SAFETY: the range was just checked, and nobody reads unpublished bytes.
+        // SAFETY: the range was just checked.
+        unsafe { self.write_unchecked(offset, bytes) }
+    }
+
+    /// # Safety
+    /// The range lies in the block.
+    #[inline(always)]
+    pub unsafe fn write_unchecked(self, offset: usize, bytes: &[u8]) {
+        // SAFETY: the caller's promise, and nobody reads unpublished bytes.
         unsafe { self.start.0.cast::<u8>().add(offset).as_ptr().copy_from_nonoverlapping(bytes.as_ptr(), bytes.len()) }
     }
 

@@ -38,7 +38,7 @@ pub(super) struct Node {
     name: NameId,
     kind: Kind,
     pub flags: u8,
-    /// The key and block of the sizes that it booked last.
+    /// The size of the message that it booked last, and its block.
     pub sizes: (u64, Option<Cell>),
     pub polls: Option<Cell>,
     /// What was looked up after this row the last time. In a loop that saves the hash table.
@@ -78,6 +78,7 @@ impl Rows {
         Some(RowId(number))
     }
 
+    #[cold]
     #[inline(never)]
     fn look_up(&mut self, key: Key) -> Option<u32> {
         let number = *self.index.get(&key)?;

@@ -68,14 +68,13 @@ impl ThreadWriter {
         self.resume();
     }
 
+    /// The encoder, with room for one event. None unless a trace is being written.
     #[inline(always)]
-    fn trace(&mut self, write: impl FnOnce(&mut Encoder)) {
-        if let Some(encoder) = &mut self.encoder {
-            write(encoder);
-            if encoder.is_full() {
-                self.next_chunk();
-            }
+    fn trace(&mut self) -> Option<&mut Encoder> {
+        if self.encoder.as_ref()?.is_full() {
+            self.next_chunk();
         }
+        self.encoder.as_mut()
     }
 
     /// The row of a site under the innermost open range.
@@ -112,7 +111,9 @@ impl ThreadWriter {
         }
         cell.set(row::LAST, ticks | row::OPEN);
         self.rows.current = row.0;
-        self.trace(|encoder| encoder.enter(site, ticks));
+        if let Some(encoder) = self.trace() {
+            encoder.enter(site, ticks);
+        }
     }
 
     #[inline(always)]
@@ -127,7 +128,9 @@ impl ThreadWriter {
                 node.cell.set(row::LAST, last);
             }
         }
-        self.trace(|encoder| encoder.leave(ticks));
+        if let Some(encoder) = self.trace() {
+            encoder.leave(ticks);
+        }
     }
 
     /// Says that the range just entered goes on from an earlier piece, so that it is counted once.
@@ -139,7 +142,9 @@ impl ThreadWriter {
     /// A record of a call that has no range. Only the trace takes it.
     pub fn unranged(&mut self, name: NameId, ticks: u64, record: &Record) {
         self.extra(extra::UNRANGED, Some(ticks), &[name.0.into()]);
-        self.trace(|encoder| encoder.record(record));
+        if let Some(encoder) = self.trace() {
+            encoder.record(record);
+        }
     }
 
     /// A record of the innermost open range.
@@ -149,18 +154,18 @@ impl ThreadWriter {
         if matches!(record.kind, Send | Receive | Collective | Remote | File) {
             self.book(record);
         }
-        self.trace(|encoder| encoder.record(record));
+        if let Some(encoder) = self.trace() {
+            encoder.record(record);
+        }
     }
 
     #[inline(always)]
     fn book(&mut self, record: &Record) -> Option<()> {
-        let node = &self.rows.nodes[self.rows.current as usize];
-        let bits = u64::from(u64::BITS - (record.sent | record.received).leading_zeros());
-        let key =
-            u64::from(self.rows.current) << 8 | bits | if record.kind == RecordKind::File { sizes::FILE } else { 0 };
-        let cell = match node.sizes {
-            (last, Some(cell)) if last == key => cell,
-            _ => self.size_cell(key)?,
+        let (size, is_file) = (record.sent | record.received, record.kind == RecordKind::File);
+        let cell = match self.rows.nodes[self.rows.current as usize].sizes {
+            // This holds just where the two have the same highest bit, or none.
+            (last, Some(cell)) if size ^ last <= size & last && !is_file => cell,
+            _ => self.size_cell(size, is_file)?,
         };
         cell.add(sizes::SENT, record.sent);
         cell.add(sizes::RECEIVED, record.received);
@@ -178,14 +183,17 @@ impl ThreadWriter {
         self.process.lock().allocate(Head::new(kind, self.number, 1), key).map(Block::first_unit)
     }
 
+    #[cold]
     #[inline(never)]
-    fn size_cell(&mut self, key: u64) -> Option<Cell> {
+    fn size_cell(&mut self, size: u64, is_file: bool) -> Option<Cell> {
         let current = Some(self.rows.current as usize).filter(|&current| current != 0)?;
+        let bits = u64::from(u64::BITS - size.leading_zeros());
+        let key = (current as u64) << 8 | bits | if is_file { sizes::FILE } else { 0 };
         let cell = self.sizes.get(&key).copied().or_else(|| {
             let cell = self.cell(sizes::KIND, key)?;
             Some(*self.sizes.entry(key).or_insert(cell))
         });
-        self.rows.nodes[current].sizes = (key, cell);
+        self.rows.nodes[current].sizes = (size, cell.filter(|_| !is_file));
         cell
     }
 
@@ -296,6 +304,8 @@ impl ThreadWriter {
     }
 
     fn extra(&mut self, tag: u64, ticks: Option<u64>, numbers: &[u64]) {
-        self.trace(|encoder| encoder.extra(tag, ticks, numbers));
+        if let Some(encoder) = self.trace() {
+            encoder.extra(tag, ticks, numbers);
+        }
     }
 }
