@@ -16,6 +16,7 @@ from footprint import footprint
 from harness import MPIS, MissingToolError, Mpi, run
 from harness.mpis import FORTRAN_BINDINGS, NO_YIELD
 from patching import patching
+from recorder_footprint import recorder_footprint
 from reports import nsight_report, wide_profile
 
 Table = list[list[str]]
@@ -40,7 +41,7 @@ def arguments() -> argparse.Namespace:
     parser.add_argument(
         "--case",
         nargs="+",
-        choices=[*CASES, "footprint", "patching", "reports"],
+        choices=[*CASES, "footprint", "patching", "recorder-footprint", "reports"],
         help="default: all",
     )
     parser.add_argument("--program", nargs="+", choices=programs, help="default: all")
@@ -135,6 +136,8 @@ def main() -> None:
         print(markdown(footprint(MPIS[options.mpi])))
     if chosen(["patching"], options.case):
         print(markdown(patching(options.repeats)))
+    if chosen(["recorder-footprint"], options.case):
+        print(markdown(recorder_footprint()))
     if chosen(["reports"], options.case):
         print(markdown(wide_profile(options.repeats)))
         print(markdown(nsight_report(MPIS[options.mpi], options.calls, options.repeats)))
