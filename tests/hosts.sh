@@ -15,14 +15,16 @@ case $1 in
 --inside)
     shift
     mount -t tmpfs none /run
+    mount -t sysfs none /sys
     hostname host1
     ip link set lo up
-    ip link add hub type bridge
+    ip link add switch up type bridge
+    ip link add port1 master switch up type veth peer name hub
     ip address add 10.77.0.1/24 dev hub
     ip link set hub up
     for number in 2 3; do
         ip netns add "host$number"
-        ip link add "port$number" master hub up type veth peer name hub netns "host$number"
+        ip link add "port$number" master switch up type veth peer name hub netns "host$number"
         ip -n "host$number" address add "10.77.0.$number/24" dev hub
         ip -n "host$number" link set hub up
         ip -n "host$number" link set lo up

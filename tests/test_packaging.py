@@ -5,6 +5,7 @@ import shutil
 import zipfile
 
 import pytest
+import recording
 from harness import LIBRARY, ROOT, build, one_rank_each, profile, run, tool
 
 EXAMPLES = ROOT / "examples/markers"
@@ -90,6 +91,12 @@ def test_a_code_that_binds_nvtx_itself_links_with_no_cuda(tree, one_mpi):
     assert scf.contains(fourwf)
     assert fourwf.contains(barrier)
     assert (fourwf.color, fourwf.payload) == (0xFFFF8000, {})
+
+
+def test_the_ranges_of_such_a_code_are_recorded(tree, one_mpi):
+    program = build(PROGRAMS / "bound_nvtx.f90", *nvtools(tree), mpi=one_mpi)
+    result = recording.report(run(program, mpi=one_mpi, env=recording.PROFILE, preload=[]))
+    assert [recording.function(result, name)["calls"] for name in ["SCF", "FOURWF"]] == [1, 1]
 
 
 def test_the_stand_in_leaves_a_cuda_runtime_its_calls(tree, one_mpi):

@@ -12,8 +12,6 @@ from harness.nsys import export
 from harness.report import Report
 from recording import COMMAND, assert_ledger, calls, ledger, line_of, mpinvtx, record, report
 
-HOSTS = ROOT / "tests/hosts.sh"
-
 
 def test_a_profile_of_every_mpi(every_mpi):
     job = record(ledger(every_mpi), mpi=every_mpi, ranks=2, flags=["--label", "first try"])
@@ -106,37 +104,6 @@ def test_a_spawned_world_is_a_job_of_its_own():
     assert child["complete"]
 
 
-@pytest.mark.parametrize("name", ["openmpi4", "openmpi5", "mpich5"])
-def test_three_hosts_whose_clocks_differ(name):
-    mpi = MPIS[name]
-    tool("iproute2")
-    if subprocess.run([HOSTS, "true"], capture_output=True).returncode and not os.getenv("CI"):
-        pytest.skip("this user may not make namespaces")
-    env = {
-        "OMPI_MCA_btl": "self,tcp",
-        "OMPI_MCA_btl_tcp_if_include": "hub",
-        "OMPI_MCA_oob_tcp_if_include": "hub",
-        "OMPI_MCA_plm_rsh_agent": str(HOSTS),
-        "OMPI_MCA_plm_rsh_no_tree_spawn": "1",
-        "PRTE_MCA_plm_ssh_agent": str(HOSTS),
-        "PRTE_MCA_plm_ssh_no_tree_spawn": "1",
-        "HYDRA_LAUNCHER": "ssh",
-        "HYDRA_LAUNCHER_EXEC": str(HOSTS),
-        "HYDRA_IFACE": "hub",
-        "UCX_TLS": "self,tcp",
-        "UCX_NET_DEVICES": "hub",
-    }
-    words = ["-host", "10.77.0.1,10.77.0.2,10.77.0.3", ledger(mpi), "10"]
-    job = record(*words, mpi=mpi, ranks=3, around=[HOSTS], flags=["--trace"], env=env)
-    hosts = sorted(file.name.split("-")[0] for file in (job.folder / "run").iterdir())
-    assert hosts == ["host1", "host2", "host3"]
-    result = report(job)
-    assert result["complete"]
-    assert_ledger(result, 3, 10)
-    # Read as they are, the clocks would make the run ten seconds long and nearly all idle.
-    assert max(state["seconds"] for state in result["wait_states"] or [{"seconds": 0}]) < 4
-
-
 def test_each_rank_under_nsys(one_mpi):
     path = {"PATH": f"{tool('nsys').parent}:{os.environ['PATH']}"}
     job = record(ledger(one_mpi), mpi=one_mpi, ranks=2, flags=["--nsys"], env=path)
@@ -154,14 +121,19 @@ def test_doctor_finds_the_mpi_and_the_bindings(each_family):
     program = build("bindings.F90", "-DBINDING=3", mpi=each_family)
     output = mpinvtx("doctor", program).stdout
     assert {"openmpi": "Open MPI (", "mpich": "the MPICH family"}[each_family.family] in output
-    assert "bindings  use mpi_f08\n" in output
+    # Open MPI binds MPI_Wtime straight to C.
+    assert re.search(r"bindings  (C, )?use mpi_f08\n", output)
     assert "clock" in output
 
 
 def test_doctor_says_why_a_program_would_give_nothing(tmp_path):
     source = tmp_path / "own_mpi.c"
     source.write_text("int PMPI_Init() { return 0; }\nint main() { return PMPI_Init(); }\n")
-    for program, cause in [(build(source), "static MPI"), ("true", "no MPI"), (HOSTS, "a script")]:
+    for program, cause in [
+        (build(source), "static MPI"),
+        ("true", "no MPI"),
+        (ROOT / "tests/hosts.sh", "a script"),
+    ]:
         job = mpinvtx("doctor", program, check=False)
         assert job.status == 1
         assert cause in job.stdout

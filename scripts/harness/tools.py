@@ -107,6 +107,26 @@ class Conda(Private):
         return f"from conda-forge into {FOLDER / name}"
 
 
+class Unpacked(Private):
+    """The files of Debian packages whose installation would start daemons."""
+
+    def obstacle(self) -> str | None:
+        return Debian(self.packages, self.provides).obstacle() and "it needs root, on Debian"
+
+    def fill(self, folder: Path) -> None:
+        update_package_lists()
+        shutil.rmtree(folder, ignore_errors=True)
+        folder.mkdir(parents=True)
+        subprocess.run(
+            ["apt-get", "-qq", "download", *self.packages.split()], cwd=folder, check=True
+        )
+        for package in folder.glob("*.deb"):
+            subprocess.run(["dpkg", "--extract", package, folder], check=True)
+
+    def destination(self, name: str) -> str:
+        return f"from Debian into {FOLDER / name}"
+
+
 class PyPI(Private):
     def obstacle(self) -> str | None:
         return None
@@ -172,6 +192,7 @@ TOOLS: dict[str, Tool] = {
     "intelmpi": PyPI("impi-rt==2021.18.1 impi-devel==2021.18.1", "bin/mpicc", "mpicc", "Intel"),
     "chromium": Debian("chromium fonts-dejavu-core", "chromium"),
     "playwright": PyPI("playwright==1.65.2", "lib/python*/site-packages/playwright"),
+    "python-nvtx": PyPI("nvtx==0.2.17", "lib/python*/site-packages/nvtx"),
     "abinit": Debian("abinit", "abinit"),
     "abinit10": Conda("abinit=10.0.3", "bin/abinit"),
     "lammps": Debian("lammps", "lmp"),
@@ -193,6 +214,7 @@ TOOLS: dict[str, Tool] = {
         "usr/lib/aarch64-linux-gnu",
     ),
     "iproute2": Debian("iproute2", "ip"),
+    "slurm": Unpacked("slurmd slurmctld slurm-client slurm-wlm-basic-plugins", "usr/bin/srun"),
     "abinit-data": Debian("abinit-data", "/usr/share/abinit/psp"),
 }
 

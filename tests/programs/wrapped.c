@@ -1,5 +1,6 @@
 /* Reaches MPI through a frame that realigns the stack and varies in size, from two callers. */
 #include <mpi.h>
+#include <stddef.h>
 
 __attribute__((noinline)) int own_sum(int n) {
   _Alignas(64) double aligned[8] = {1};
