@@ -6,6 +6,7 @@ Where there is no nsys, or with NSYS=no, it runs under `mpinvtx run` and prints 
 import os
 import shutil
 import sys
+from pathlib import Path
 
 from harness import LIBRARY, MPIS, ROOT, Mpi, Report, build, profile, run
 from harness.nsys import profiler
@@ -35,7 +36,7 @@ def print_ranges(report: Report) -> None:
         print(f"  {name:<14} {calls:>6} {time / 1e6:>9.2f} {size:>7}")
 
 
-def record(mpi: Mpi, program: str) -> None:
+def record(mpi: Mpi, program: Path) -> None:
     command = [str(LIBRARY.with_name("mpinvtx")), "run", "--"]
     print(*command, mpi.command("mpirun"), "-n 2", program)
     job = run(program, mpi=mpi, ranks=2, around=command, preload=[], folder=FOLDER)
@@ -49,7 +50,7 @@ def main() -> None:
         sys.exit("Cannot go on without the tools named above.")
     shutil.rmtree(FOLDER, ignore_errors=True)
     FOLDER.mkdir(parents=True)
-    program = shutil.copy(build(ROOT / "examples/heat.c", mpi=mpi), FOLDER)
+    program = Path(shutil.copy(build(ROOT / "examples/heat.c", mpi=mpi), FOLDER))
     if os.environ.get("NSYS") == "no" or not install([nsys]):
         print("With no nsys, mpinvtx records the job itself.\n")
         record(mpi, program)
