@@ -1,7 +1,7 @@
 import os
 
 import pytest
-from harness import MPIS, MissingToolError
+from harness import MPIS, MissingToolError, lifelike
 
 
 def mpi_fixture(*names):
@@ -15,6 +15,12 @@ def mpi_fixture(*names):
 every_mpi = mpi_fixture(*MPIS)
 each_family = mpi_fixture("openmpi5", "mpich5")
 one_mpi = mpi_fixture("openmpi5")
+
+
+@pytest.fixture(scope="session")
+def simulated():
+    """A trace of 8 ranks on 4 hosts: 60 regions a rank, each with 10 calls and 4 sends."""
+    return lifelike(ranks=8, calls=4800, hosts=4)
 
 
 @pytest.hookimpl(wrapper=True)

@@ -60,3 +60,9 @@ def assert_ledger(result, ranks, steps=100):
     assert function(result, "MPI_Wait")["bytes_received"] == 40 * ranks * steps
     pairs = {(it["from"], it["to"]): (it["messages"], it["bytes"]) for it in result["matrix"]}
     assert pairs == {(rank, (rank + 1) % ranks): (steps, 40 * steps) for rank in range(ranks)}
+
+
+def export(folder, name, *flags):
+    """Exports the run in `folder` in the format of this name, and returns the result."""
+    job = mpinvtx("export", folder / "run", "--format", name, "-o", "result", *flags)
+    return job.folder / "result"

@@ -1,6 +1,6 @@
 """Builds and launches MPI programs, with or without the library and nsys. See docs/testing.md."""
 
-from harness.build import LINK_MARKERS, build, build_with_markers, mpi_library, python
+from harness.build import LINK_MARKERS, build, build_with_markers, lifelike, mpi_library, python
 from harness.launch import LIBRARY, Job, one_rank_each, run
 from harness.mpis import MPIS, Mpi
 from harness.nsys import profile
@@ -19,6 +19,7 @@ __all__ = [
     "Report",
     "build",
     "build_with_markers",
+    "lifelike",
     "mpi_library",
     "one_rank_each",
     "profile",

@@ -5,6 +5,7 @@ from __future__ import annotations
 import hashlib
 import os
 import re
+from functools import cache
 from pathlib import Path
 
 from harness.launch import LIBRARY, run
@@ -60,6 +61,19 @@ def mpi_library(mpi: Mpi) -> Path:
 def python(mpi: Mpi) -> list[str | Path]:
     """A Python interpreter whose mpi4py uses this MPI."""
     return ["env", f"MPI4PY_LIBMPI={mpi_library(mpi)}", tool("python")]
+
+
+@cache
+def cargo_example(name: str) -> Path:
+    command = ["cargo", "build", "--release", "--locked", "--example", name]
+    run(*command, folder=ROOT, preload=[], timeout=1200)
+    return LIBRARY.with_name("examples") / name
+
+
+def lifelike(ranks: int, calls: int, hosts: int) -> Path:
+    """A new folder whose `run` is a simulated trace."""
+    sizes = map(str, [ranks, calls, hosts])
+    return run(cargo_example("lifelike"), "run", *sizes, preload=[], timeout=600).folder
 
 
 def fingerprint(command: list[str | Path]) -> str:

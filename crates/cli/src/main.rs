@@ -4,6 +4,7 @@ mod analysis;
 mod commands;
 mod comparison;
 mod excerpt;
+mod export;
 mod input;
 mod launch;
 mod library;

@@ -67,7 +67,7 @@ impl Sketch {
                 names.len() as u32 - 1
             });
         }
-        let arrow = |&(_, Message { from, to, sent, received, bytes }): &(u64, Message)| {
+        let arrow = |&(_, Message { from, to, sent, received, bytes, .. }): &(u64, Message)| {
             let [from, to] = [from, to].map(|lane| lane / self.ranks_a_lane);
             Arrow { from, to, sent: seconds(sent), received: seconds(received), bytes }
         };

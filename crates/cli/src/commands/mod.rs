@@ -4,6 +4,7 @@ mod completions;
 mod diff;
 mod doctor;
 mod env;
+mod export;
 mod functions;
 mod man_pages;
 mod rank;
@@ -23,6 +24,8 @@ pub enum Command {
     Report(report::Arguments),
     /// Show what got slower between two runs
     Diff(diff::Arguments),
+    /// Write a trace for Perfetto, as OTF2 for Vampir, or as Parquet tables
+    Export(export::Arguments),
     /// List the functions of a program that can be traced, and say why others cannot
     Functions(functions::Arguments),
     /// Say what this machine has, and why a program would give nothing
@@ -44,6 +47,7 @@ impl Command {
             Self::Env(arguments) => env::execute(arguments),
             Self::Doctor(arguments) => doctor::execute(arguments),
             Self::Diff(arguments) => diff::execute(arguments),
+            Self::Export(arguments) => export::execute(arguments),
             Self::Report(arguments) => report::execute(arguments),
             Self::Completions(arguments) => completions::execute(arguments),
             Self::ManPages(arguments) => man_pages::execute(arguments),

@@ -110,3 +110,27 @@ pub fn end_like(status: ExitStatus) -> ExitCode {
     }
     ExitCode::from(128 + signal as u8)
 }
+
+/// Has `clean_up` run before a signal ends us. No other thread may have started yet.
+pub fn before_dying(clean_up: impl FnOnce() + Send + 'static) {
+    let is_ignored = |signal| {
+        let mut action = MaybeUninit::<libc::sigaction>::zeroed();
+        // SAFETY: it only asks, and zeros are a valid action.
+        unsafe {
+            libc::sigaction(signal, std::ptr::null(), action.as_mut_ptr());
+            action.assume_init().sa_sigaction == libc::SIG_IGN
+        }
+    };
+    let awaited = set_of(HANDED_ON.into_iter().filter(|&signal| !is_ignored(signal)));
+    change_mask(libc::SIG_BLOCK, &awaited);
+    // A write past the limit on file sizes then fails like any other.
+    change_mask(libc::SIG_BLOCK, &set_of([libc::SIGXFSZ]));
+    std::thread::spawn(move || {
+        let mut signal = 0;
+        // SAFETY: both pointers are valid.
+        unsafe { libc::sigwait(&awaited, &mut signal) };
+        clean_up();
+        change_mask(libc::SIG_UNBLOCK, &awaited);
+        end_like(ExitStatus::from_raw(signal));
+    });
+}

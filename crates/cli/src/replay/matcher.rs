@@ -15,6 +15,10 @@ pub struct Message {
     /// [`NEVER`] where the receive stayed open for so long that its end was not read yet.
     pub received: Time,
     pub bytes: u64,
+    pub comm: u64,
+    pub tag: u32,
+    /// Of the sending and the receiving call, where they have ranges.
+    pub threads: [Option<u16>; 2],
 }
 
 /// An operation in the queue of its channel.
@@ -25,6 +29,7 @@ struct Node {
     /// The bytes of a send, or the end of a receive.
     detail: u64,
     role: Role,
+    thread: Option<u16>,
     next: u32,
 }
 
@@ -82,7 +87,7 @@ impl Matcher {
         let is_send = own.role == Role::Send;
         let (from, to) = if is_send { (lane, own.peer) } else { (own.peer, lane) };
         let detail = if is_send { own.bytes } else { own.end as u64 };
-        let node = Node { number, time: own.time, detail, role: own.role, next: 0 };
+        let node = Node { number, time: own.time, detail, role: own.role, thread: own.thread, next: 0 };
         loop {
             let mut queue = match self.channels[to as usize].entry(channel(from, own)) {
                 Entry::Occupied(queue) if (self.nodes[queue.get().0 as usize].role == Role::Send) != is_send => queue,
@@ -116,7 +121,8 @@ impl Matcher {
             if other.role != Role::Probe {
                 let (send, receive) = if is_send { (node, other) } else { (other, node) };
                 self.matched += 1;
-                report(Message { from, to, sent: send.time, received: receive.detail as Time, bytes: send.detail });
+                let (sent, received, threads) = (send.time, receive.detail as Time, [send.thread, receive.thread]);
+                report(Message { from, to, sent, received, bytes: send.detail, comm: own.comm, tag: own.tag, threads });
                 return Some(partner);
             }
         }

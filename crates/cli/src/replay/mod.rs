@@ -14,15 +14,13 @@ mod scope;
 mod slices;
 mod tracker;
 
-pub use catalog::{Activity, ActivityId, Catalog};
+pub use catalog::{Activity, ActivityId, Catalog, SiteFacts};
 pub use clocks::{Clocks, Timebase};
 pub use matcher::{Matcher, Message};
 pub use merged::Merged;
 pub use operation::{Batch, Call, Change, Lane, Operation, Operations, Partner, Role, WaitKind};
 pub use reader::Reader;
-pub use scope::Scope;
-#[cfg(test)]
-pub use scope::Window;
+pub use scope::{Scope, Window};
 pub use slices::Replay;
 use tracker::Tracker;
 

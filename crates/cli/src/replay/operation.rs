@@ -67,6 +67,8 @@ pub struct Operation {
     /// In a collective, how many came before it on the communicator.
     pub tag: u32,
     pub role: Role,
+    /// Of the call that starts a send or completes a receive. None where that call has no range.
+    pub thread: Option<u16>,
     partner_time: Time,
     partner_lane: Lane,
 }
@@ -76,7 +78,8 @@ impl Operation {
 
     #[inline(always)]
     pub fn new(role: Role, time: Time, comm: u64, peer: Lane, tag: u32, bytes: u64) -> Self {
-        Self { time, end: NEVER, comm, bytes, peer, tag, role, partner_time: -NEVER, partner_lane: Self::UNMATCHED }
+        let (partner_time, partner_lane) = (-NEVER, Self::UNMATCHED);
+        Self { time, end: NEVER, comm, bytes, peer, tag, role, thread: None, partner_time, partner_lane }
     }
 
     /// Long past while there is none.

@@ -16,6 +16,7 @@ const SELF: u64 = 1;
 pub struct Caller<'a> {
     pub start: Time,
     pub facts: &'a SiteFacts,
+    pub thread: Option<u16>,
 }
 
 /// How much a rank has done.
@@ -111,7 +112,10 @@ impl<'a> Requests<'a> {
     fn message(&self, role: Role, record: &Record, caller: Caller) -> Operation {
         let peer = self.lane(record).filter(|_| !self.leaves_out(record));
         let role = if peer.is_some() { role } else { Role::Void };
-        Operation::new(role, caller.start, record.comm, peer.unwrap_or(0), record.tag as u32, record.sent)
+        let mut new =
+            Operation::new(role, caller.start, record.comm, peer.unwrap_or(0), record.tag as u32, record.sent);
+        new.thread = caller.thread;
+        new
     }
 
     #[inline(always)]
@@ -122,7 +126,8 @@ impl<'a> Requests<'a> {
         if let Some((number, role)) = posted {
             match buffer.operations.get_mut(number.wrapping_sub(self.first) as usize) {
                 Some(post) => {
-                    *post = Operation::new(arrived.role, post.time, record.comm, arrived.peer, arrived.tag, 0)
+                    *post = Operation::new(arrived.role, post.time, record.comm, arrived.peer, arrived.tag, 0);
+                    post.thread = arrived.thread;
                 }
                 None if role != Role::Wildcard => {}
                 // It was open for too long to be held back, and takes its turn only now.

@@ -83,7 +83,8 @@ impl<'a> Tracker<'a> {
             Event::Leave { ticks, .. } => self.leave(self.timebase.time(ticks)),
             Event::Record(record) if self.unranged.is_none() => {
                 let Frame { start, facts, .. } = &self.own.innermost;
-                self.requests.add(&record, Caller { start: *start, facts }, &mut self.buffer);
+                let caller = Caller { start: *start, facts, thread: Some(self.thread as u16) };
+                self.requests.add(&record, caller, &mut self.buffer);
             }
             Event::Record(record) => {
                 self.unranged_record(record);
@@ -118,7 +119,7 @@ impl<'a> Tracker<'a> {
     #[inline(never)]
     fn unranged_record(&mut self, record: Record) {
         let (start, kept) = (self.unranged.take().unwrap_or_default(), self.buffer.awaited.len());
-        self.requests.add(&record, Caller { start, facts: &SiteFacts::default() }, &mut self.buffer);
+        self.requests.add(&record, Caller { start, facts: &SiteFacts::default(), thread: None }, &mut self.buffer);
         self.requests.end(kept, start, &mut self.buffer);
         self.buffer.awaited.truncate(kept);
         self.reached = self.reached.max(start);

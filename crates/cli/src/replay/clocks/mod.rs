@@ -14,7 +14,7 @@ use rustc_hash::FxHashMap;
 use super::{NEVER, Span, Time};
 
 /// Turns one clock's ticks into time.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, serde::Serialize, serde::Deserialize)]
 pub struct Timebase {
     ticks: u64,
     time: Time,

@@ -1,0 +1,96 @@
+//! `mpinvtx export`: a trace in the formats of other tools.
+
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use anyhow::{Context, ensure};
+use mpinvtx_format::read::Job;
+use mpinvtx_settings::RankSet;
+
+use crate::export::{Destination, Format, Source, Tasks, otf2, parquet, perfetto};
+use crate::input::Input;
+use crate::replay::{Clocks, Window};
+use crate::report::units;
+use crate::symbols::SymbolOptions;
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    #[command(flatten)]
+    input: Input,
+    /// [default: by the ending of PATH: .pftrace, .otf2 or .parquet]
+    #[arg(long, ignore_case = true)]
+    format: Option<Format>,
+    /// The file to make for Perfetto, or the folder for OTF2 and Parquet
+    #[arg(short, long, value_name = "PATH")]
+    output: PathBuf,
+    /// Replace an earlier export at PATH
+    #[arg(short, long)]
+    force: bool,
+    /// Only these ranks, such as 0,4-7
+    #[arg(long, value_name = "LIST")]
+    ranks: Option<RankSet>,
+    #[command(flatten)]
+    window: Window,
+    /// Trust the hosts' wall clocks, which saves reading the trace of all ranks first
+    #[arg(long)]
+    no_align: bool,
+    #[command(flatten)]
+    symbols: SymbolOptions,
+}
+
+pub fn execute(arguments: Arguments) -> anyhow::Result<ExitCode> {
+    let format = arguments.format.or_else(|| Format::by_ending(&arguments.output));
+    let format = format.context("say which format to write: --format perfetto, otf2 or parquet")?;
+    let tasks = Tasks::from_launcher();
+    if tasks.leads() {
+        lead(&arguments, format, &tasks)?;
+    } else if format == Format::Parquet {
+        assist(&arguments, &tasks)?;
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+fn lead(arguments: &Arguments, format: Format, tasks: &Tasks) -> anyhow::Result<()> {
+    let destination = Destination::new(&arguments.output, format, arguments.force, tasks.launch)?;
+    let staging = destination.begin()?;
+    let (symbols, mut job) = (arguments.symbols.open()?, arguments.input.open()?);
+    ensure!(job.is_traced(), "this run is a profile, and an export needs a trace: record with `mpinvtx run --trace`");
+    check_ranks(&job, arguments.ranks.as_ref())?;
+    let library = (format == Format::Otf2).then(otf2::Library::open).transpose()?;
+    job.problems().iter().for_each(|problem| eprintln!("mpinvtx: the run is incomplete: {problem}"));
+    let clocks = if arguments.no_align { Clocks::as_recorded(&job) } else { Clocks::aligned(&job) };
+    arguments.window.check(clocks.end())?;
+    let source = Source::new(&mut job, &clocks.timebases, arguments.ranks.as_ref(), &arguments.window, &symbols);
+    let result = staging.result();
+    let written = match (format, library) {
+        (_, Some(library)) => otf2::write(&source, &library, &result),
+        (Format::Perfetto, _) => perfetto::write(&source, &result),
+        _ => parquet::write_ranks_table(&source, &result).and_then(|()| {
+            tasks
+                .lead(&staging, &clocks.timebases, |task| parquet::write(&source, &tasks.share(task, &source), &result))
+        }),
+    };
+    written.with_context(|| format!("cannot write {}", arguments.output.display()))?;
+    destination.finish(staging)?;
+    let ranks = units::counted(source.job.processes.len(), "rank");
+    eprintln!("mpinvtx: exported {ranks} to {}", format.entry_point(&arguments.output).display());
+    Ok(())
+}
+
+fn assist(arguments: &Arguments, tasks: &Tasks) -> anyhow::Result<()> {
+    let destination = Destination::new(&arguments.output, Format::Parquet, arguments.force, tasks.launch)?;
+    tasks.assist(&destination, |staging, timebases| {
+        let (symbols, mut job) = (arguments.symbols.open()?, arguments.input.open()?);
+        ensure!(timebases.len() == job.processes.len(), "this task sees other files in the run folder than task 0");
+        let source = Source::new(&mut job, timebases, arguments.ranks.as_ref(), &arguments.window, &symbols);
+        let written = parquet::write(&source, &tasks.share(tasks.own, &source), &staging.result());
+        written.with_context(|| format!("cannot write {}", arguments.output.display()))
+    })
+}
+
+fn check_ranks(job: &Job, wanted: Option<&RankSet>) -> anyhow::Result<()> {
+    let ranks = || job.processes.iter().map(|process| process.rank());
+    let has_any = wanted.is_none_or(|wanted| ranks().any(|rank| wanted.contains(rank)));
+    ensure!(has_any, "--ranks names none of this run's: {}", units::rank_list(ranks()));
+    Ok(())
+}

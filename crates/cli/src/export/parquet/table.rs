@@ -1,0 +1,145 @@
+//! One Parquet file, filled row by row.
+
+use std::fs::{self, File};
+use std::io::ErrorKind;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use parquet::basic::{Compression, Encoding};
+use parquet::data_type::{ByteArray, ByteArrayType, DoubleType, Int32Type, Int64Type};
+use parquet::file::properties::{EnabledStatistics, WriterProperties};
+use parquet::file::writer::SerializedFileWriter;
+use parquet::schema::parser::parse_message_type;
+
+use crate::export::destination::close;
+
+const GROUP_ROWS: usize = 1 << 17;
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Type {
+    Int32,
+    Int64,
+    /// An `Int64` whose neighbours lie close together.
+    Time,
+    Double,
+    Text,
+    OptionalDouble,
+    OptionalText,
+}
+
+#[derive(Clone, Copy)]
+pub enum Cell<'a> {
+    Integer(i64),
+    Double(f64),
+    Text(&'a ByteArray),
+    Null,
+}
+
+/// It uses the one list that fits its type.
+#[derive(Default)]
+struct Column {
+    integers: Vec<i64>,
+    doubles: Vec<f64>,
+    texts: Vec<ByteArray>,
+    /// In an optional column: 1 for each row with a value, else 0.
+    levels: Vec<i16>,
+}
+
+pub struct Table<const WIDTH: usize> {
+    file: SerializedFileWriter<File>,
+    types: [Type; WIDTH],
+    columns: [Column; WIDTH],
+    rows: usize,
+}
+
+impl<const WIDTH: usize> Table<WIDTH> {
+    /// Makes the `folders` inside `root`, one in another. It never makes `root`'s parent, which a failed task removes.
+    pub fn create(root: &Path, folders: &[&str], columns: [(&str, Type); WIDTH]) -> anyhow::Result<Self> {
+        let mut path = PathBuf::new();
+        for part in std::iter::once(root).chain(folders.iter().map(Path::new)) {
+            path.push(part);
+            fs::create_dir(&path).or_else(|it| if it.kind() == ErrorKind::AlreadyExists { Ok(()) } else { Err(it) })?;
+        }
+        let mut properties = WriterProperties::builder()
+            .set_compression(Compression::SNAPPY)
+            .set_dictionary_enabled(false)
+            .set_statistics_enabled(EnabledStatistics::None);
+        let mut fields = String::new();
+        for (name, kind) in columns {
+            fields += &match kind {
+                Type::Int32 => format!("required int32 {name};"),
+                Type::Int64 | Type::Time => format!("required int64 {name};"),
+                Type::Double => format!("required double {name};"),
+                Type::Text => format!("required binary {name} (STRING);"),
+                Type::OptionalDouble => format!("optional double {name};"),
+                Type::OptionalText => format!("optional binary {name} (STRING);"),
+            };
+            properties = match kind {
+                Type::Text | Type::OptionalText => properties.set_column_dictionary_enabled(name.into(), true),
+                Type::Double | Type::OptionalDouble => properties,
+                _ => properties.set_column_encoding(name.into(), Encoding::DELTA_BINARY_PACKED),
+            };
+            if kind == Type::Time {
+                // With these, a query on a stretch of time skips the other row groups.
+                properties = properties.set_column_statistics_enabled(name.into(), EnabledStatistics::Chunk);
+            }
+        }
+        let schema = Arc::new(parse_message_type(&format!("message row {{{fields}}}"))?);
+        let file =
+            SerializedFileWriter::new(File::create(path.join("data.parquet"))?, schema, properties.build().into());
+        Ok(Self { file: file?, types: columns.map(|it| it.1), columns: columns.map(|_| Column::default()), rows: 0 })
+    }
+
+    #[inline(always)]
+    pub fn push(&mut self, row: [Cell; WIDTH]) -> anyhow::Result<()> {
+        for (column, cell) in self.columns.iter_mut().zip(row) {
+            match cell {
+                Cell::Integer(value) => {
+                    column.integers.push(value);
+                    continue;
+                }
+                Cell::Double(value) => column.doubles.push(value),
+                Cell::Text(text) => column.texts.push(text.clone()),
+                Cell::Null => {}
+            }
+            column.levels.push(i16::from(!matches!(cell, Cell::Null)));
+        }
+        self.rows += 1;
+        if self.rows == GROUP_ROWS { self.write_group() } else { Ok(()) }
+    }
+
+    fn write_group(&mut self) -> anyhow::Result<()> {
+        let mut group = self.file.next_row_group()?;
+        for (column, kind) in self.columns.iter_mut().zip(self.types) {
+            let mut out = group.next_column()?.expect("the schema has the same columns");
+            let levels = matches!(kind, Type::OptionalDouble | Type::OptionalText).then_some(&column.levels[..]);
+            match kind {
+                Type::Int32 => {
+                    let narrow: Vec<i32> = column.integers.iter().map(|&value| value as i32).collect();
+                    out.typed::<Int32Type>().write_batch(&narrow, None, None)
+                }
+                Type::Int64 | Type::Time => out.typed::<Int64Type>().write_batch(&column.integers, None, None),
+                Type::Double | Type::OptionalDouble => {
+                    out.typed::<DoubleType>().write_batch(&column.doubles, levels, None)
+                }
+                Type::Text | Type::OptionalText => {
+                    out.typed::<ByteArrayType>().write_batch(&column.texts, levels, None)
+                }
+            }?;
+            out.close()?;
+            column.integers.clear();
+            column.doubles.clear();
+            column.texts.clear();
+            column.levels.clear();
+        }
+        self.rows = 0;
+        Ok(group.close().map(drop)?)
+    }
+
+    pub fn finish(mut self) -> anyhow::Result<()> {
+        if self.rows > 0 {
+            self.write_group()?;
+        }
+        Ok(close(self.file.into_inner()?)?)
+    }
+}
