@@ -13,14 +13,8 @@ def main() -> None:
     linker = f"CARGO_TARGET_{platform.machine().upper()}_UNKNOWN_LINUX_GNU_LINKER"
     output = ROOT / "target/wheel"
     variables = {"CC": compiler, linker: compiler, "CARGO_TARGET_DIR": str(output / "build")}
-    command = [
-        str(tool("hatchling")),
-        "wheel",
-        "--no-build-isolation",
-        "-w",
-        str(output),
-        str(ROOT),
-    ]
+    pip = [str(tool("hatchling")), "wheel", "--verbose", "--no-build-isolation", "--no-cache-dir"]
+    command = [*pip, "--wheel-dir", str(output), str(ROOT)]
     sys.exit(subprocess.call(command, env=os.environ | variables))
 
 

@@ -49,6 +49,32 @@ FORWARD(DomainCreateW, 5, 13)
 FORWARD(DomainDestroy, 5, 14)
 FORWARD(Initialize, 5, 15)
 
+/* The rest of NVIDIA's library, so that a program which was linked with it finds every function. */
+#define IGNORE(name) \
+  uintptr_t nvtx##name(void) { return 0; }
+#define IGNORE_NAME(object) IGNORE(Name##object##A) IGNORE(Name##object##W)
+
+IGNORE(DomainSyncUserCreate)
+IGNORE(DomainSyncUserDestroy)
+IGNORE(DomainSyncUserAcquireStart)
+IGNORE(DomainSyncUserAcquireFailed)
+IGNORE(DomainSyncUserAcquireSuccess)
+IGNORE(DomainSyncUserReleasing)
+IGNORE_NAME(CuDevice)
+IGNORE_NAME(CuContext)
+IGNORE_NAME(CuStream)
+IGNORE_NAME(CuEvent)
+IGNORE_NAME(CudaDevice)
+IGNORE_NAME(CudaStream)
+IGNORE_NAME(CudaEvent)
+IGNORE_NAME(ClDevice)
+IGNORE_NAME(ClContext)
+IGNORE_NAME(ClCommandQueue)
+IGNORE_NAME(ClMemObject)
+IGNORE_NAME(ClSampler)
+IGNORE_NAME(ClProgram)
+IGNORE_NAME(ClEvent)
+
 /* ABINIT binds these two beside NVTX's. Where there is a CUDA runtime, they remain its own. */
 static int cuda_or(const char *name, void ours(void)) {
   int (*theirs)(void) = (int (*)(void))dlsym(RTLD_NEXT, name);
