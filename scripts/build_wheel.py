@@ -10,6 +10,9 @@ from harness import ROOT, MissingToolError, tool
 
 def main() -> None:
     compiler = str(tool("old-glibc"))
+    # With this file, conda's gcc writes its own folder into every binary as a search path.
+    for specs in tool("old-glibc").parents[1].glob("lib/gcc/*/*/specs"):
+        specs.unlink()
     linker = f"CARGO_TARGET_{platform.machine().upper()}_UNKNOWN_LINUX_GNU_LINKER"
     output = ROOT / "target/wheel"
     variables = {"CC": compiler, linker: compiler, "CARGO_TARGET_DIR": str(output / "build")}

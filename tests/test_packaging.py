@@ -152,10 +152,14 @@ def test_pip_installs_a_tree_that_runs_the_main_job(source, repository, one_mpi,
     offline = ["--no-build-isolation", "--no-index"]
     package = f"git+file://{repository}"
     if source == "wheel":
-        run(*pip, "wheel", *offline, "-w", tmp_path, repository, env=BUILT, preload=[])
-        (package,) = tmp_path.glob("*.whl")
+        tools = tool("old-glibc").parents[2]
+        run("make", "-C", repository, "wheel", f"TOOLS={tools}", env=BUILT, preload=[])
+        (package,) = repository.glob("target/wheel/*.whl")
         assert re.fullmatch(r"mpinvtx-[\d.]+-py3-none-manylinux_2_\d+_\w+\.whl", package.name)
-        assert any(name.endswith("/mpinvtx.mod") for name in zipfile.ZipFile(package).namelist())
+        with zipfile.ZipFile(package) as wheel:
+            assert any(name.endswith("/mpinvtx.mod") for name in wheel.namelist())
+            (stand_in,) = [name for name in wheel.namelist() if name.endswith("Ext.so.1")]
+            assert bytes(tools) not in wheel.read(stand_in)
     run(*pip, "install", *offline, "--prefix", tmp_path / "home", package, env=BUILT, preload=[])
 
     script = 'variables=$("$1" env); eval "$variables"; shift; LD_PRELOAD=libmpinvtx.so "$@"'
