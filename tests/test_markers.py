@@ -10,6 +10,7 @@ from harness import LIBRARY, LINK_MARKERS, ROOT, build, build_with_markers, prof
 API = ROOT / "c-api"
 PROGRAMS = ROOT / "tests/programs/markers"
 STRICT = ["-Wall", "-Wextra", "-pedantic", "-Werror"]
+CAPTURE = ["-c", "nvtx", "-p", "scf@mpinvtx", "--capture-range-end=stop"]
 MODULES = [API / "mpinvtx.f90", API / "nvtx/nvtx.f90"]
 
 
@@ -178,8 +179,13 @@ def test_markers_work_before_init_and_after_finalize(one_mpi):
 @pytest.mark.parametrize(("inside", "ranks"), [(True, 2), (False, 1)])
 def test_a_capture_range_holds_exactly_its_calls(one_mpi, inside, ranks):
     program = build_with_markers("markers/capture.c", mpi=one_mpi)
-    options = ["-c", "nvtx", "-p", "scf@mpinvtx", "--capture-range-end=stop"]
-    report = profile(program, mpi=one_mpi, ranks=ranks, inside=inside, options=options)
+    report = profile(program, mpi=one_mpi, ranks=ranks, inside=inside, options=CAPTURE)
     expected = {"scf": ranks, "MPI_Allreduce": 3000 * ranks, "on worker": 2000 * ranks}
     assert report.counts() == Counter(expected)
     assert report.job.stdout.count("the end") == ranks
+
+
+def test_a_capture_that_another_rank_closes_loses_no_earlier_call(one_mpi):
+    program = build_with_markers("markers/late_rank.c", mpi=one_mpi)
+    report = profile(program, mpi=one_mpi, ranks=2, options=CAPTURE)
+    assert report.counts()["MPI_Allreduce"] == 6000

@@ -21,6 +21,13 @@ pub fn read_trigger() {
     }
 }
 
+/// Whether another process may open or close the capture, so that there is no moment at which to flush.
+/// That is so unless nsys has started this very process, as in `mpirun nsys profile PROGRAM`.
+pub fn is_shared() -> bool {
+    let parent = || std::fs::read(format!("/proc/{}/comm", std::os::unix::process::parent_id()));
+    trigger().is_some() && !parent().is_ok_and(|name| name.starts_with(b"nsys"))
+}
+
 #[inline(always)]
 pub fn trigger() -> Option<&'static CStr> {
     TRIGGER.get().map(CString::as_c_str)

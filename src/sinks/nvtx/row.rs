@@ -33,6 +33,8 @@ pub struct Row {
     tid: u32,
     /// The program's name for the thread.
     given_name: Option<String>,
+    /// Inside a capture that another process may close at any time, nothing can wait in a batch.
+    never_waits: bool,
     /// For each open range, whether it was pushed directly.
     pushed: Vec<bool>,
     /// The time by which all ranges so far would be paid for, at one for each `DIRECT_MICROSECONDS`.
@@ -53,6 +55,7 @@ impl Row {
             index,
             tid,
             given_name: None,
+            never_waits: capture::is_shared(),
             pushed: Vec::new(),
             paid_until: 0,
             payload,
@@ -101,7 +104,8 @@ impl Row {
     #[inline(always)]
     fn batch(&mut self, name: &Name, begin: Ticks, end: Ticks) {
         let full = self.batches.add(self.tool.registered(name), [begin, end], &self.payload);
-        if full | self.batches.has_waited(end, LONGEST_WAIT_MICROSECONDS) | EXITING.load(Ordering::Relaxed) {
+        let urgent = self.never_waits | EXITING.load(Ordering::Relaxed);
+        if full | urgent | self.batches.has_waited(end, LONGEST_WAIT_MICROSECONDS) {
             self.flush(Flush::Now);
         }
     }
@@ -143,7 +147,8 @@ impl Row {
 impl Sink for Row {
     #[inline(always)]
     fn enter(&mut self, range: &Range, start: Start) {
-        let direct = (self.is_sparse_at(range.begin) & (start != Start::Late)) | !self.tool.takes_batches;
+        let affordable = self.is_sparse_at(range.begin) | self.never_waits;
+        let direct = (affordable & (start != Start::Late)) | !self.tool.takes_batches;
         let direct = direct | (capture::trigger() == Some(range.name.text));
         if direct {
             self.push(range.name, range.number);
