@@ -64,7 +64,7 @@ extern volatile int32_t mpinvtx_idle;
 #ifdef MPINVTX_DISABLE
 /* Arguments count as used, and are not evaluated. */
 #define MPINVTX_SKIP(call) (1 ? (void)0 : (void)call)
-static inline uint32_t mpinvtx_nothing(size_t unused) { return (void)unused, 0; }
+static __inline__ uint32_t mpinvtx_nothing(size_t unused) { return (void)unused, 0; }
 
 #define mpinvtx_push(...) MPINVTX_SKIP(mpinvtx_push(__VA_ARGS__))
 #define mpinvtx_pop() ((void)0)
@@ -86,16 +86,16 @@ static inline uint32_t mpinvtx_nothing(size_t unused) { return (void)unused, 0; 
 #define mpinvtx_counter_registered(...) MPINVTX_SKIP(mpinvtx_counter_registered(__VA_ARGS__))
 #else
 /* With no tool, a nested range costs no call. Arguments are evaluated all the same. */
-static inline void mpinvtx_try_push(const char *text) {
+static __inline__ void mpinvtx_try_push(const char *text) {
   if (!mpinvtx_idle) mpinvtx_push(text);
 }
-static inline void mpinvtx_try_push_ex(const char *text, size_t length, int32_t colour, int64_t number) {
+static __inline__ void mpinvtx_try_push_ex(const char *text, size_t length, int32_t colour, int64_t number) {
   if (!mpinvtx_idle) mpinvtx_push_ex(text, length, colour, number);
 }
-static inline void mpinvtx_try_push_registered(mpinvtx_name name, int64_t number) {
+static __inline__ void mpinvtx_try_push_registered(mpinvtx_name name, int64_t number) {
   if (!mpinvtx_idle) mpinvtx_push_registered(name, number);
 }
-static inline void mpinvtx_try_pop(void) {
+static __inline__ void mpinvtx_try_pop(void) {
   if (!mpinvtx_idle) mpinvtx_pop();
 }
 
