@@ -12,11 +12,14 @@ typedef uintptr_t call(uintptr_t, uintptr_t);
 /* By NVTX's numbers for a module and a function. Null where the library has nothing to do. */
 call *mpinvtx_nvtx_function(uint32_t module, uint32_t id);
 
-#define FORWARD(name, module, id)                          \
-  uintptr_t nvtx##name(uintptr_t first, uintptr_t second) { \
-    call *function = mpinvtx_nvtx_function(module, id);    \
-    return function ? function(first, second) : 0;         \
+#define FORWARD_OR(name, module, id, with_no_tool)                         \
+  uintptr_t nvtx##name(uintptr_t first, uintptr_t second) {                \
+    call *function = mpinvtx_idle ? 0 : mpinvtx_nvtx_function(module, id); \
+    return function ? function(first, second) : (with_no_tool);            \
   }
+#define FORWARD(name, module, id) FORWARD_OR(name, module, id, 0)
+/* -2 is NVTX's answer where nothing counts the depth. */
+#define FORWARD_NESTED(name, module, id) FORWARD_OR(name, module, id, (uintptr_t)-2)
 
 FORWARD(MarkEx, 1, 1)
 FORWARD(MarkA, 1, 2)
@@ -25,10 +28,10 @@ FORWARD(RangeStartEx, 1, 4)
 FORWARD(RangeStartA, 1, 5)
 FORWARD(RangeStartW, 1, 6)
 FORWARD(RangeEnd, 1, 7)
-FORWARD(RangePushEx, 1, 8)
-FORWARD(RangePushA, 1, 9)
-FORWARD(RangePushW, 1, 10)
-FORWARD(RangePop, 1, 11)
+FORWARD_NESTED(RangePushEx, 1, 8)
+FORWARD_NESTED(RangePushA, 1, 9)
+FORWARD_NESTED(RangePushW, 1, 10)
+FORWARD_NESTED(RangePop, 1, 11)
 FORWARD(NameCategoryA, 1, 12)
 FORWARD(NameCategoryW, 1, 13)
 FORWARD(NameOsThreadA, 1, 14)
@@ -36,8 +39,8 @@ FORWARD(NameOsThreadW, 1, 15)
 FORWARD(DomainMarkEx, 5, 1)
 FORWARD(DomainRangeStartEx, 5, 2)
 FORWARD(DomainRangeEnd, 5, 3)
-FORWARD(DomainRangePushEx, 5, 4)
-FORWARD(DomainRangePop, 5, 5)
+FORWARD_NESTED(DomainRangePushEx, 5, 4)
+FORWARD_NESTED(DomainRangePop, 5, 5)
 FORWARD(DomainResourceCreate, 5, 6)
 FORWARD(DomainResourceDestroy, 5, 7)
 FORWARD(DomainNameCategoryA, 5, 8)
