@@ -4,7 +4,7 @@ import platform
 import shutil
 
 import pytest
-from harness import ROOT, build, mpi_library, profile, run
+from harness import ROOT, build, build_with_markers, mpi_library, profile, run
 
 pytestmark = pytest.mark.skipif(platform.machine() != "x86_64", reason="patching is for x86-64")
 COMMAND = ROOT / "target/release/mpinvtx"
@@ -139,3 +139,13 @@ def test_the_listing_says_how_or_why_not(phases):
     assert "stpe matches no function; nearest: step" in job.stderr
     assert "fourwf" in run(COMMAND, "functions", "--preset", "abinit", preload=[]).stdout
     assert "not a sound 64-bit ELF file" in listing(ROOT / "Cargo.toml")[0].stderr
+
+
+def test_ranges_nest_with_markers():
+    program = build_with_markers("functions/marked.c")
+    report = traced("work,begin_phase", program, program="marked")
+    [begin], [work], [inside] = (report.named(name) for name in ["begin_phase", "work", "inside"])
+    first_piece, rest = report.named("phase")
+    assert begin.contains(first_piece)
+    assert rest.contains(work)
+    assert work.contains(inside)

@@ -67,7 +67,7 @@ impl<'a> Import<'a> {
         if value == 0 || detour::is_detour(value) {
             return None;
         }
-        if loaded.definers(self.name).any(|(_, address)| address == value) {
+        if loaded.containing(value).and_then(|object| object.lookup(self.name)) == Some(value) {
             return Some(value);
         }
         match self.kind {

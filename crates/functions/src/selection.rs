@@ -1,7 +1,9 @@
 //! Decides which symbols the user's patterns ask for.
 
 use std::borrow::Cow;
+use std::cell::LazyCell;
 use std::collections::HashMap;
+use std::ops::Deref;
 use std::sync::atomic::Ordering::Relaxed;
 
 use mpinvtx_settings::{Filter, Glob, Verdict};
@@ -73,28 +75,28 @@ impl Selection {
 
     /// Whether the symbol is asked for in some place.
     pub fn may_choose(&self, symbol: &str) -> bool {
-        !self.matching(symbol, &Demangler::default()).is_empty()
+        !self.matching(symbol, &LazyCell::new(|| SourceName::of(symbol))).is_empty()
     }
 
     pub(crate) fn names_exactly(&self, symbol: &str, demangler: &Demangler) -> bool {
-        self.matching(symbol, demangler).iter().any(|pattern| pattern.name.is_literal())
+        self.matching(symbol, &LazyCell::new(|| demangler.name(symbol))).iter().any(|pattern| pattern.name.is_literal())
     }
 
     /// The symbol's name, if it is asked for in that place.
     pub fn choose<'s>(&self, symbol: &'s str, place: Place, demangler: &Demangler) -> Option<SourceName<'s>> {
-        let mut patterns = self.matching(symbol, demangler);
+        let name = LazyCell::new(|| demangler.name(symbol));
+        let mut patterns = self.matching(symbol, &name);
         patterns.retain(|pattern| covers(&pattern.scope, place));
         patterns.first()?;
-        let name = demangler.name(symbol);
         let is_excluded = self.list.filters.iter().any(|filter| excludes(filter, &name, symbol));
         for request in patterns.iter().filter_map(|pattern| Some(&self.list.requests[pattern.request?])) {
             // A name that a filter excludes is spelt right, but a file that leaves nothing is worth a line.
             request.matched.fetch_or(!is_excluded || !request.text.starts_with('@'), Relaxed);
         }
-        (!is_excluded).then_some(name)
+        (!is_excluded).then(|| SourceName::clone(&name))
     }
 
-    fn matching(&self, symbol: &str, demangler: &Demangler) -> Vec<&Pattern> {
+    fn matching<'s>(&self, symbol: &str, name: &impl Deref<Target = SourceName<'s>>) -> Vec<&Pattern> {
         let lower = symbol.to_ascii_lowercase();
         let literals = |word: &str| self.literals.get(word).into_iter().flatten();
         let globs = self.globs.iter().filter(|(_, word)| lower.contains(word)).map(|(index, _)| index);
@@ -102,15 +104,11 @@ impl Selection {
         // Demangling C++ is slow, and its words can be seen without.
         if symbol.starts_with("_Z") {
             candidates.extend(counted_words(&lower).flat_map(literals));
-        } else if let Some(word) = Some(demangler.name(symbol).plain).filter(|word| word != symbol) {
-            candidates.extend(literals(&word.to_ascii_lowercase()));
+        } else if name.plain != symbol {
+            candidates.extend(literals(&name.plain.to_ascii_lowercase()));
         }
-        if candidates.is_empty() {
-            return Vec::new();
-        }
-        let name = demangler.name(symbol);
         let patterns = candidates.into_iter().map(|&index| &self.list.patterns[index]);
-        patterns.filter(|pattern| fits(&pattern.name, &name, symbol)).collect()
+        patterns.filter(|pattern| pattern.name.text() == "*" || fits(&pattern.name, name, symbol)).collect()
     }
 }
 

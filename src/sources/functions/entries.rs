@@ -2,12 +2,12 @@
 //!
 //! A stub sends the call through the function's hook. After it come the displaced instructions, as the hook's body.
 
-use std::collections::HashMap;
 use std::ops::Range;
 
 use libc::{PF_R, PF_W, PF_X, PROT_EXEC, PROT_READ, PROT_WRITE, PT_LOAD};
 use mpinvtx_functions::x86::{self, JUMP_BYTES, MAX_MOVED_BYTES, Prologue};
 use mpinvtx_functions::{Chosen, Refusal};
+use rustc_hash::FxHashMap;
 
 use super::calls::Hook;
 use super::code::{self, NewCode};
@@ -59,9 +59,9 @@ pub fn patch(
 }
 
 /// For each plain name, whether functions of different modules have it.
-fn ambiguous_names<'a>(chosen: &'a [Chosen]) -> HashMap<&'a str, bool> {
-    let mut first = HashMap::new();
-    let mut ambiguous = HashMap::new();
+fn ambiguous_names<'a>(chosen: &'a [Chosen]) -> FxHashMap<&'a str, bool> {
+    let mut first = FxHashMap::default();
+    let mut ambiguous = FxHashMap::default();
     for name in chosen.iter().map(|chosen| &chosen.name) {
         *ambiguous.entry(&*name.plain).or_default() |=
             *first.entry(&name.plain).or_insert(&name.qualified) != &name.qualified;

@@ -1,16 +1,16 @@
 //! Gives each function's range the plainest name that no other function has.
 
-use std::collections::HashMap;
 use std::ffi::CString;
 
 use mpinvtx_functions::SourceName;
+use rustc_hash::FxHashMap;
 
 use crate::event::{Kind, Name};
 
 #[derive(Default)]
 pub struct Labels {
     /// By text: the function that has it, as its qualified name and file.
-    taken: HashMap<String, ((String, String), &'static Name)>,
+    taken: FxHashMap<String, ((String, String), &'static Name)>,
 }
 
 impl Labels {

@@ -10,7 +10,6 @@ mod threads;
 pub(crate) mod throttle;
 
 use std::borrow::Cow;
-use std::collections::HashMap;
 use std::ffi::{CStr, CString, OsStr};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
@@ -21,6 +20,7 @@ use mpinvtx_functions::{
 };
 use mpinvtx_settings::variables::{FILTER, FUNCTIONS, PROGRAM};
 use mpinvtx_settings::{Filter, Glob, list_items};
+use rustc_hash::FxHashMap;
 
 use self::entries::Jump;
 use self::labels::Labels;
@@ -43,7 +43,7 @@ struct Tracer {
     slots: Slots,
     skipped: Skipped,
     /// By path and base: the objects that have been searched, each with its patches by address.
-    objects: HashMap<(CString, usize), HashMap<usize, Jump>>,
+    objects: FxHashMap<(CString, usize), FxHashMap<usize, Jump>>,
     has_mpi: bool,
     /// The program may yet load what has not been found.
     owes_unmatched: bool,
@@ -140,7 +140,7 @@ impl Tracer {
         if self.objects.get(&key(object)).is_some_and(|patches| patches.iter().take(1).all(still_there)) {
             return;
         }
-        let patched = self.objects.entry(key(object)).insert_entry(HashMap::new()).into_mut();
+        let patched = self.objects.entry(key(object)).insert_entry(FxHashMap::default()).into_mut();
         let name = file_name(object);
         if !self.selection.looks_in(if object.is_program() { Place::Program(&name) } else { Place::Library(&name) }) {
             return;

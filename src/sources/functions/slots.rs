@@ -1,8 +1,7 @@
 //! Catches calls into other files in the callers' import slots.
 
-use std::collections::{HashMap, HashSet};
-
 use mpinvtx_functions::{CALLER_SENSITIVE, Demangler, Place, Refusal, Selection, refuse_import};
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::calls::{Hook, show_true_caller};
 use super::code::NewCode;
@@ -14,11 +13,11 @@ use crate::loader::{Import, Loaded, Object, detour};
 #[derive(Default)]
 pub struct Slots {
     /// By function and label. With one stub for all its slots, pointers to a function stay equal.
-    stubs: HashMap<(usize, u32), usize>,
+    stubs: FxHashMap<(usize, u32), usize>,
     /// The detours of [`show_true_caller`], by target.
-    guards: HashMap<usize, usize>,
+    guards: FxHashMap<usize, usize>,
     /// Every address that has been put in a slot.
-    ours: HashSet<usize>,
+    ours: FxHashSet<usize>,
 }
 
 /// What [`Slots::redirect`] works with.
@@ -44,7 +43,7 @@ impl Slots {
         }
         // Any file may call, and vector maths libraries promise to keep more registers than the convention does.
         let trampoline = Trampoline::new(|| true);
-        let mut new = HashMap::new();
+        let mut new = FxHashMap::default();
         let written = NewCode::anywhere(redirects.len(), ENTRY_STUB_BYTES).is_some_and(|mut code| {
             for &(_, hook) in redirects.iter().filter(|(_, hook)| !self.stubs.contains_key(&key(hook))) {
                 new.insert(key(hook), code.next() + ENTRY_STUB_START);
