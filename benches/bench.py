@@ -11,6 +11,7 @@ import sys
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
+from applications import applications
 from cases import CASES, MODES, Mode
 from footprint import footprint
 from harness import MPIS, MissingToolError, Mpi, run
@@ -41,7 +42,7 @@ def arguments() -> argparse.Namespace:
     parser.add_argument(
         "--case",
         nargs="+",
-        choices=[*CASES, "footprint", "patching", "recorder-footprint", "reports"],
+        choices=[*CASES, "applications", "footprint", "patching", "recorder-footprint", "reports"],
         help="default: all",
     )
     parser.add_argument("--program", nargs="+", choices=programs, help="default: all")
@@ -132,6 +133,8 @@ def main() -> None:
         print(row.case, row.program, row.threads, *time_cells(results[row]), file=sys.stderr)
     for table in tables(results):
         print(markdown(table))
+    if chosen(["applications"], options.case):
+        print(markdown(applications(options.repeats)))
     if chosen(["footprint"], options.case):
         print(markdown(footprint(MPIS[options.mpi])))
     if chosen(["patching"], options.case):

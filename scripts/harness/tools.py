@@ -207,6 +207,7 @@ TOOLS: dict[str, Tool] = {
     "readers": PyPI(" ".join(EXPORT_READERS), "lib/python*/site-packages/viztracer"),
     "abinit": Debian("abinit", "abinit"),
     "abinit10": Conda("abinit=10.0.3", "bin/abinit"),
+    "gromacs": Debian("gromacs", "gmx_mpi"),
     "lammps": Debian("lammps", "lmp"),
     "uftrace": Debian("uftrace", "uftrace"),
     "gdb": Debian("gdb", "gdb"),

@@ -18,7 +18,7 @@ pub(crate) fn start() -> bool {
 
 /// Whether some sink keeps each range, and not only sums.
 pub(crate) fn has_timeline() -> bool {
-    nvtx::is_attached() || recorder::is_tracing()
+    nvtx::is_attached() || itt::is_attached() || roctx::is_attached() || recorder::is_tracing()
 }
 
 /// The rank is known. Threads may have had events already.

@@ -37,6 +37,8 @@ pub enum Cell {
     Share(f64),
     /// A text, and the number by which it sorts.
     Labelled(String, f64),
+    /// The same for a number with its unit, which stands to the right.
+    Amount(String, f64),
 }
 
 impl Cell {
@@ -44,7 +46,7 @@ impl Cell {
         match self {
             Self::Blank => "-".into(),
             Self::Bytes(UNKNOWN) => "?".into(),
-            Self::Text(text) | Self::Labelled(text, _) => printable(text),
+            Self::Text(text) | Self::Labelled(text, _) | Self::Amount(text, _) => printable(text),
             Self::Id(id) => id.to_string(),
             Self::Count(count) => units::count(*count),
             Self::Bytes(bytes) => units::bytes(*bytes),
@@ -67,6 +69,7 @@ impl Cell {
             | Self::AtLeast(number)
             | Self::Change(number)
             | Self::Share(number)
+            | Self::Amount(_, number)
             | Self::Labelled(_, number) => Some(number),
         }
     }

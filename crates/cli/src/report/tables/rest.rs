@@ -106,7 +106,7 @@ fn threads(openmp: &OpenMp) -> Table {
 }
 
 fn files(report: &Report) -> Table {
-    let rate = |rate: f64| Cell::Labelled(format!("{}/s", units::bytes(rate as u64)), rate);
+    let rate = |rate: f64| Cell::Amount(format!("{}/s", units::bytes(rate as u64)), rate);
     let least_seconds = (LEAST_SHARE * report.job.seconds).max(0.01);
     Table::of("files", "File I/O", &report.rest.files, 3)
         .on_page(|file, is_early| {
@@ -137,7 +137,7 @@ fn amount(name: &str, value: f64) -> String {
 
 fn energy(report: &Report) -> Table {
     let cell = |value: Option<f64>, unit| {
-        value.map_or(Cell::Blank, |it| Cell::Labelled(format!("{} {unit}", amount("", it)), it))
+        value.map_or(Cell::Blank, |it| Cell::Amount(format!("{} {unit}", amount("", it)), it))
     };
     Table::of("energy", "Energy of whole hosts; a zone may be part of another", &report.rest.energy, 4)
         .column("Energy", |zone| cell(Some(zone.joules), "J"))
@@ -155,7 +155,7 @@ fn counters(report: &Report) -> Table {
     let mut counters = Vec::from_iter(&report.rest.counters);
     counters.sort_by_key(|counter| !is_telling(counter));
     let cell = |counter: &Counter, value: Option<f64>| {
-        value.map_or(Cell::Blank, |value| Cell::Labelled(amount(&counter.name, value), value))
+        value.map_or(Cell::Blank, |value| Cell::Amount(amount(&counter.name, value), value))
     };
     Table::of("counters", "Counters", counters, MOST_ON_PAGE)
         .on_page(|counter, is_early| is_early && is_telling(counter))
