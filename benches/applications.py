@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import shutil
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -44,8 +43,10 @@ def abinit() -> Words:
 
 
 def seconds(command: Words, preload: list[Path], env: Mapping[str, str]) -> float:
-    folder = new_folder()
-    shutil.copy(ROOT / "examples/silicon.abi", folder)
+    folder, silicon = new_folder(), (ROOT / "examples/silicon.abi").read_text()
+    (folder / "silicon.abi").write_text(
+        silicon.replace("ecut 10", "ecut 30").replace("3 3 3", "6 6 6")
+    )
     env = {**NO_YIELD, "OMP_NUM_THREADS": "1", **env}
     job = run(*command, mpi=MPI, ranks=2, preload=preload, env=env, folder=folder, around=TIMER)
     return float(job.stderr.split()[-1])

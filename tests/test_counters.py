@@ -88,7 +88,8 @@ def test_real_traffic_between_two_hosts(one_mpi):
         pytest.skip("this user may not make namespaces")
     env = {"OMPI_MCA_btl": "self,tcp", "OMPI_MCA_btl_tcp_if_include": "hub"}
     env |= {"PRTE_MCA_plm_ssh_agent": str(hosts), "PRTE_MCA_plm_ssh_no_tree_spawn": "1"}
-    words = ["-host", "10.77.0.2,10.77.0.3", build("sources/traffic.c", mpi=one_mpi)]
+    program = build("sources/traffic.c", mpi=one_mpi)
+    words = ["-host", "10.77.0.2,10.77.0.3", "--map-by", "node", program]
     flags = ["--sources=network"]
     job = record(*words, mpi=one_mpi, ranks=2, around=[hosts], flags=flags, env=env)
     counters = {row["name"]: row for row in report(job)["counters"]}

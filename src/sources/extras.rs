@@ -6,6 +6,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use mpinvtx_format::NoteKind;
 use mpinvtx_settings::sources::{Source, Sources};
 
+use super::hooks::{Choose, Hooks};
 use super::{counters, files, openmp, sampling, watch};
 use crate::event::{self, Flush};
 use crate::loader::Loaded;
@@ -30,14 +31,20 @@ pub(super) fn is_sampling() -> bool {
 }
 
 pub(crate) fn bind(loaded: &Loaded) {
+    static HOOKS: Hooks = Hooks::new();
+    let mut choosers: Vec<Choose> = Vec::new();
     if is_sampling() {
-        sampling::bind(loaded);
+        sampling::prepare(loaded);
+        choosers.push(sampling::choose);
     }
     if is_on(Source::Files) {
-        files::bind(loaded);
+        files::prepare(loaded);
+        choosers.push(files::choose);
     }
-    if is_on(Source::OpenMp) {
-        openmp::bind(loaded);
+    choosers.extend(is_on(Source::OpenMp).then_some(openmp::choose as Choose));
+    if !choosers.is_empty() {
+        // SAFETY: each handler is written for the functions that it is chosen for.
+        unsafe { HOOKS.bind(loaded, |object, name| choosers.iter().find_map(|choose| choose(object, name))) };
     }
 }
 

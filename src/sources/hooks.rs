@@ -8,7 +8,10 @@ use crate::loader::{Loaded, Object};
 /// Makes the detour to a function's real address.
 pub type Install = fn(usize) -> Option<usize>;
 
-/// The detours of one source, by target, so that equal slots stay equal.
+/// Tells whether a source wants an object's import of this name.
+pub type Choose = fn(&Object, &[u8]) -> Option<Install>;
+
+/// The detours by target, so that equal slots stay equal.
 pub struct Hooks(Mutex<Option<BTreeMap<usize, Option<usize>>>>);
 
 impl Hooks {

@@ -7,7 +7,7 @@ pub enum Library {
     OpenMp,
     /// BLAS, LAPACK and their kin.
     Blas,
-    /// The system and the languages' runtimes, and this tracer.
+    /// The system, the languages' runtimes, other common libraries, and this tracer.
     System,
 }
 
@@ -29,6 +29,7 @@ const NAMES: [(Library, &str); 4] = [
         Library::System,
         "ld-linux ld-2 linux-vdso libc.so libc-2 libm.so libm-2 libmvec libpthread libdl. libdl- librt. librt- \
          libgcc_s libstdc++ libc++ libgfortran libquadmath libifcore libimf libsvml libintlc libevent libnuma \
+         libfftw libhdf5 libnetcdf libpnetcdf libz. \
          libjemalloc libtcmalloc libmpinvtx libToolsInjection",
     ),
 ];

@@ -70,22 +70,22 @@ pub struct System {
 
 impl System {
     pub fn new(settings: &Sources, job: u64, missing: &mut Vec<String>) -> Self {
-        let wants_host = settings.has(Source::Energy) || settings.has(Source::Network);
-        let claim = wants_host.then(|| claim_host(job));
         let mut gauges = Vec::new();
+        if settings.has(Source::Energy) {
+            match energy::find(&settings.sysfs) {
+                Ok(found) => gauges = found,
+                Err(why) => missing.push(format!("energy ({why})")),
+            }
+        }
+        if settings.has(Source::Network) {
+            let mut choice = Choice::new(settings, Source::Network);
+            gauges.extend(network::find(&settings.sysfs, &mut choice));
+            missing.extend(choice.shortfall());
+        }
+        let claim = (!gauges.is_empty()).then(|| claim_host(job));
         // If the claim fails for another reason, all ranks read, and the report takes one of them.
-        if !matches!(&claim, Some(Err(error)) if error.kind() == ErrorKind::AddrInUse) {
-            let root = &settings.sysfs;
-            if settings.has(Source::Energy) {
-                gauges.extend(
-                    energy::find(root).map_err(|why| missing.push(format!("energy ({why})"))).into_iter().flatten(),
-                );
-            }
-            if settings.has(Source::Network) {
-                let mut choice = Choice::new(settings, Source::Network);
-                gauges.extend(network::find(root, &mut choice));
-                missing.extend(choice.shortfall());
-            }
+        if matches!(&claim, Some(Err(error)) if error.kind() == ErrorKind::AddrInUse) {
+            gauges.clear();
         }
         let resident = settings.has(Source::Memory).then(|| name(RESIDENT));
         Self { resident, gauges, _claim: claim.and_then(Result::ok) }

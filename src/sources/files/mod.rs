@@ -18,18 +18,22 @@ use mpinvtx_format::{Kind, Name, NoteKind, Table};
 pub(super) use self::stdio::count_buffers_left_at_exit;
 pub use self::table::Direction;
 use self::table::Transfer;
+use super::hooks::Install;
 use crate::event::{self, Thread, Ticks};
-use crate::loader::Loaded;
 use crate::loader::detour::Args;
+use crate::loader::{Loaded, Object};
 use crate::process;
 use crate::sinks::recorder::Recorder;
 
 static TABLE: table::Table = table::Table::new();
 
-pub(super) fn bind(loaded: &Loaded) {
+pub(super) fn prepare(loaded: &Loaded) {
     ranges::prepare();
-    posix::bind(loaded);
     stdio::bind(loaded);
+}
+
+pub(super) fn choose(object: &Object, name: &[u8]) -> Option<Install> {
+    posix::choose(object, name).or_else(|| stdio::choose(object, name))
 }
 
 pub(super) fn book(recorder: &Recorder) {

@@ -5,9 +5,9 @@ use std::ffi::c_int;
 use mpinvtx_functions::Library;
 
 use super::{Call, Layer, descriptors, ranges, timed};
+use crate::loader::Object;
 use crate::loader::detour::{self, Args};
-use crate::loader::{Loaded, Object};
-use crate::sources::hooks::{Hooks, Install};
+use crate::sources::hooks::Install;
 
 struct Posix;
 
@@ -26,13 +26,7 @@ impl Layer for Posix {
     }
 }
 
-pub fn bind(loaded: &Loaded) {
-    static HOOKS: Hooks = Hooks::new();
-    // SAFETY: each handler forwards the call as it came.
-    unsafe { HOOKS.bind(loaded, choose) };
-}
-
-fn choose(object: &Object, name: &[u8]) -> Option<Install> {
+pub fn choose(object: &Object, name: &[u8]) -> Option<Install> {
     let transfer: Install = match name {
         b"read" | b"readv" | b"pread" | b"pread64" | b"preadv" | b"preadv64" | b"preadv2" | b"preadv64v2"
         | b"__read_chk" | b"__pread_chk" | b"__pread64_chk" => |to| detour::around(timed::<Posix>, (to, Call::Read)),

@@ -12,7 +12,7 @@ use crate::event;
 use crate::loader::detour::{self, Args};
 use crate::loader::{Loaded, Object};
 use crate::sources::extras;
-use crate::sources::hooks::{Hooks, Install};
+use crate::sources::hooks::Install;
 
 static IS_BOUND: AtomicBool = AtomicBool::new(false);
 
@@ -43,15 +43,13 @@ impl Layer for Stdio {
     }
 }
 
+pub fn choose(object: &Object, name: &[u8]) -> Option<Install> {
+    let is_mpis = matches!(name, b"fopen" | b"fopen64") && Library::of(object.name()) == Some(Library::Mpi);
+    is_mpis.then_some(|to| detour::around(opening_for_mpi, to))
+}
+
 pub fn bind(loaded: &Loaded) {
     static ONCE: Once = Once::new();
-    static HOOKS: Hooks = Hooks::new();
-    let choose = |object: &Object, name: &[u8]| -> Option<Install> {
-        let is_mpis = matches!(name, b"fopen" | b"fopen64") && Library::of(object.name()) == Some(Library::Mpi);
-        is_mpis.then_some(|to| detour::around(opening_for_mpi, to))
-    };
-    // SAFETY: the handler is that of `fopen`.
-    unsafe { HOOKS.bind(loaded, choose) };
     ONCE.call_once(|| match replace_methods(loaded) {
         Some(()) => IS_BOUND.store(true, Ordering::Relaxed),
         None => extras::note_missing("I/O through stdio (this C library has no table of methods that we know)"),

@@ -12,9 +12,9 @@ use std::sync::{LazyLock, Mutex, PoisonError};
 
 use mpinvtx_format::openmp::{BARRIER, PARALLEL, TASKS, WORK};
 
-use super::hooks::Hooks;
+use super::hooks::Install;
 use crate::event::{self, Caller, Kind, Name, Range, Start};
-use crate::loader::Loaded;
+use crate::loader::Object;
 use crate::process;
 use crate::sinks::{Sink, recorder};
 
@@ -36,10 +36,8 @@ thread_local! {
     static CURRENT: Cell<Option<&'static Region>> = const { Cell::new(None) };
 }
 
-pub(super) fn bind(loaded: &Loaded) {
-    static HOOKS: Hooks = Hooks::new();
-    // SAFETY: each handler is written for the functions that it is chosen for.
-    unsafe { HOOKS.bind(loaded, |object, name| gomp::choose(name).or_else(|| ompt::choose(object, name))) };
+pub(super) fn choose(object: &Object, name: &[u8]) -> Option<Install> {
+    gomp::choose(name).or_else(|| ompt::choose(object, name))
 }
 
 pub(super) fn set_in_mpi_window(is_in: bool) {

@@ -9,10 +9,10 @@ use std::sync::atomic::{AtomicBool, AtomicU32, Ordering};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use self::perf::{CYCLES, Count, INSTRUCTIONS, Ring};
-use super::hooks::{Hooks, Install};
+use super::hooks::Install;
 use super::watch::{self, Round};
-use crate::loader::Loaded;
 use crate::loader::detour::{self, Args};
+use crate::loader::{Loaded, Object};
 use crate::process;
 use crate::sinks::recorder::Recorder;
 
@@ -60,14 +60,14 @@ pub(super) fn book(recorder: &Recorder) {
     addresses::book(recorder, addresses, period_ns);
 }
 
-pub(super) fn bind(loaded: &Loaded) {
-    static HOOKS: Hooks = Hooks::new();
+pub(super) fn prepare(loaded: &Loaded) {
     addresses::note_objects(loaded);
     let counters: [&[u8]; 3] = [b"PAPI_library_init", b"likwid_markerInit", b"pfm_initialize"];
     HAS_OWN_COUNTING.store(counters.iter().any(|name| loaded.definers(name).next().is_some()), Ordering::Relaxed);
-    let install: Install = |target| detour::around(create_thread, target);
-    // SAFETY: the handler is that of `pthread_create`.
-    unsafe { HOOKS.bind(loaded, |_, name| (name == b"pthread_create").then_some(install)) };
+}
+
+pub(super) fn choose(_: &Object, name: &[u8]) -> Option<Install> {
+    (name == b"pthread_create").then_some(|target| detour::around(create_thread, target))
 }
 
 unsafe extern "C-unwind" fn create_thread(target: &'static usize, args: Args) -> usize {

@@ -87,7 +87,7 @@ impl Symbols {
     /// What is known of each file that was asked about, in the order of their paths.
     pub fn modules(&self) -> Vec<ModuleState> {
         let modules = self.modules.lock().unwrap_or_else(PoisonError::into_inner);
-        let mut states: Vec<_> = modules.values().map(|module| module.state.clone()).collect();
+        let mut states: Vec<_> = modules.values().filter_map(|module| module.state().cloned()).collect();
         states.sort();
         states.dedup();
         states

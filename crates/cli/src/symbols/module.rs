@@ -40,9 +40,11 @@ struct Symbol {
 }
 
 pub(super) struct ModuleSymbols {
-    pub state: ModuleState,
+    state: ModuleState,
     /// In order of address.
     symbols: Vec<Symbol>,
+    /// Its lines are read when they are first asked for, as they may have to be unpacked.
+    unread: Option<PathBuf>,
     lines: Option<Loader>,
     known: FxHashMap<u64, Vec<Location>>,
 }
@@ -52,10 +54,7 @@ impl ModuleSymbols {
         let can_be_told = !module.build_id.is_empty() || is_untouched(module);
         let file = can_be_told.then(|| fullest_file(&module.path, &module.build_id, debug_dirs)).flatten();
         let binary = file.as_ref().and_then(|file| Binary::open(file, &[]).ok());
-        let loader = file.and_then(|file| Loader::new(file).ok());
-        let lines = loader.filter(|loader| loader.get_section_range(b".debug_line").is_some());
         let detail = match &binary {
-            Some(_) if lines.is_some() => Detail::Lines,
             Some(binary) if binary.is_stripped() => Detail::Stripped,
             Some(_) => Detail::Functions,
             None if std::fs::File::open(&module.path).is_ok() => Detail::Rebuilt,
@@ -67,7 +66,20 @@ impl ModuleSymbols {
             build_id: (!module.build_id.is_empty()).then(|| hex(&module.build_id)),
             detail,
         };
-        Self { state, symbols: binary.as_ref().map(symbols).unwrap_or_default(), lines, known: FxHashMap::default() }
+        let symbols = binary.as_ref().map(symbols).unwrap_or_default();
+        Self { state, symbols, unread: binary.and(file), lines: None, known: FxHashMap::default() }
+    }
+
+    /// None while only functions have been asked for.
+    pub fn state(&self) -> Option<&ModuleState> {
+        self.unread.is_none().then_some(&self.state)
+    }
+
+    fn read_lines(&mut self) {
+        let loader = self.unread.take().and_then(|file| Loader::new(file).ok());
+        if let Some(lines) = loader.filter(|loader| loader.get_section_range(b".debug_line").is_some()) {
+            (self.lines, self.state.detail) = (Some(lines), Detail::Lines);
+        }
     }
 
     /// The place of an instruction, then those at which its function was inlined. Never empty.
@@ -75,6 +87,7 @@ impl ModuleSymbols {
         if let Some(places) = self.known.get(&address) {
             return places.clone();
         }
+        self.read_lines();
         let mut places = self.source_places(address);
         if places.is_empty() {
             places.push(Location::default());
