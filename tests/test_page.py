@@ -6,7 +6,7 @@ import sys
 from contextlib import contextmanager
 
 import pytest
-from harness import ROOT, build_with_markers, run, tool
+from harness import ROOT, build, build_with_markers, run, tool
 from recording import mpinvtx, record
 
 PAINTED = "new Promise(done => requestAnimationFrame(() => requestAnimationFrame(done)))"
@@ -120,3 +120,13 @@ def test_a_trace_of_4096_ranks_is_small_and_can_be_read(browser, tmp_path):
         assert press(page, "matrix-chart", "ArrowDown").startswith("From ranks 0-31 to ranks 0-31")
         assert press(page, "timeline", *"]" * 7, "ArrowDown", "n").startswith("rank 1: ")
         assert page.inner_text("#timeline [role=status]").endswith("32 of 4,096 rows")
+
+
+def test_counters_are_drawn_over_time(browser, one_mpi):
+    job = record(build("sources/traffic.c", mpi=one_mpi), mpi=one_mpi, ranks=2)
+    with opened(browser, make_page(job.folder)) as page:
+        names = page.locator("#counter-chart option").all_inner_texts()
+        page.locator("#counter-chart select").select_option(next(n for n in names if "memory" in n))
+        ends = [press(page, "counter-chart", key) for key in ["Home", "End"]]
+        first, last = (float(re.findall(r"(\S+) MiB", text)[0]) for text in ends)
+        assert last - first >= 63
