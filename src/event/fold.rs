@@ -13,6 +13,8 @@ pub struct Fold {
     pub name: &'static Name,
     pub return_address: usize,
     pub begin: Ticks,
+    /// The end of its latest poll if that was timed, else the begin.
+    latest: Ticks,
     /// Exact.
     pub calls: u64,
     /// The first poll is always timed, and so is no part of the random sample.
@@ -22,6 +24,11 @@ pub struct Fold {
 }
 
 impl Fold {
+    /// Where it ends so that the `later` folds nest: a loop that polls in several places interleaves them.
+    pub fn end_around(&self, later: &[Self]) -> Ticks {
+        later.iter().fold(self.latest, |end, fold| if fold.begin < end { end.max(fold.latest) } else { end })
+    }
+
     /// The time inside the polls, scaled up from those that were timed. It is exact for a single poll.
     pub fn estimated_ticks(&self, end: Ticks) -> Ticks {
         let others = u128::from(self.calls - 1);
@@ -56,7 +63,7 @@ impl Folds {
         let same = |fold: &Fold| fold.return_address == return_address && std::ptr::eq(fold.name, poll.name);
         let index = self.open.iter().position(same)?;
         self.open[index].calls += 1;
-        self.latest = poll.begin;
+        (self.open[index].latest, self.latest) = (poll.begin, poll.begin);
         self.until_sample -= 1;
         if self.until_sample == 0 {
             self.sample(index, now());
@@ -67,7 +74,7 @@ impl Folds {
     fn sample(&mut self, index: usize, end: Ticks) {
         self.open[index].samples += 1;
         self.open[index].sampled += end.saturating_sub(self.latest);
-        self.latest = end;
+        (self.open[index].latest, self.latest) = (end, end);
         // A fixed distance could fall in step with the program, or with the MPI's own progress.
         self.random ^= self.random << 13;
         self.random ^= self.random >> 17;
@@ -87,7 +94,7 @@ impl Folds {
 
     pub fn begin(&mut self, poll: &Range, return_address: usize, end: Ticks) -> usize {
         let (name, begin, first) = (poll.name, poll.begin, end.saturating_sub(poll.begin));
-        self.open.push(Fold { name, return_address, begin, calls: 1, first, samples: 0, sampled: 0 });
+        self.open.push(Fold { name, return_address, begin, latest: end, calls: 1, first, samples: 0, sampled: 0 });
         self.latest = end;
         self.open.len() - 1
     }
@@ -100,12 +107,19 @@ mod tests {
 
     fn fold(calls: u64, first: Ticks, samples: u64, sampled: Ticks) -> Fold {
         let name = Name::register(c"poll".into(), Kind::Marker, None);
-        Fold { name, return_address: 0, begin: 1000, calls, first, samples, sampled }
+        Fold { name, return_address: 0, begin: 1000, latest: 1000, calls, first, samples, sampled }
     }
 
     #[test]
     fn a_slow_first_poll_is_not_scaled_up() {
         assert_eq!(fold(1001, 5000, 10, 200).estimated_ticks(1_000_000), 5000 + 1000 * 20);
+    }
+
+    #[test]
+    fn only_interleaved_folds_nest() {
+        let folds =
+            [(0, 10), (1, 11), (2, 5), (12, 20)].map(|(begin, latest)| Fold { begin, latest, ..fold(1, 0, 0, 0) });
+        assert_eq!([0, 1, 2, 3].map(|index| folds[index].end_around(&folds[index + 1..])), [11, 11, 5, 20]);
     }
 
     #[test]

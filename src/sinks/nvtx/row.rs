@@ -178,13 +178,13 @@ impl Sink for Row {
         self.mark(name, Some(calls as i64), time);
     }
 
-    fn folds_ended(&mut self, folds: &[Fold], end: Ticks) {
+    fn folds_ended(&mut self, folds: &[Fold], _: Ticks) {
         if !self.tool.takes_batches {
             return self.push_and_pop_folds(folds);
         }
-        for fold in folds {
+        for (index, fold) in folds.iter().enumerate() {
             self.payload.set(Field::Calls, fold.calls);
-            self.batch(fold.name, fold.begin, end);
+            self.batch(fold.name, fold.begin, fold.end_around(&folds[index + 1..]));
         }
         self.payload.clear();
     }
