@@ -12,7 +12,7 @@ def ended(mpi, *arguments, **options):
 
 
 @pytest.mark.parametrize(
-    "ending", ["return", "exit", "fork", "return from-thread", "exit from-thread"]
+    "ending", ["return", "exit", "_exit", "fork", "return from-thread", "_exit from-thread"]
 )
 def test_every_call_is_there_once(one_mpi, ending):
     assert ended(one_mpi, *ending.split()).counts()["MPI_Barrier"] == CALLS

@@ -11,9 +11,8 @@ def test_failing_calls_keep_their_codes_and_run_the_handler_once(every_mpi):
     assert report.job.stdout.count("handled 1") == 15
     assert report.counts()["MPI_Send"] == 8
     assert report.payloads("MPI_Scan")[0]["bytes"] == 4
-    # After a handler MPICH 5 returns success, so no tracer can know that the call failed.
-    reported = 15 if "class 0" in report.job.stdout else 30
-    assert [event.payload for event in report.ranges[1 : 1 + reported]] == [{}] * reported
+    # Also on MPICH 5, which returns success after a handler.
+    assert [event.payload for event in report.ranges[1:31]] == [{}] * 30
 
 
 def test_callbacks_that_call_mpi_throw_or_jump(every_mpi):

@@ -186,7 +186,7 @@ pub fn visit_others(mut visit: impl FnMut(&mut Thread)) {
 /// Has every thread's sinks pass on what they hold.
 pub fn flush_all(reason: Flush) {
     crate::sources::functions::report_counts();
-    if own_word() > UNTRACED {
+    if has_had_events() {
         with_thread(|thread| thread.flush(reason));
     }
     if process::is_on() {

@@ -7,10 +7,10 @@ use super::api::{Function, Mode};
 use super::awaited::Latest;
 use super::communicator::Communicator;
 use super::communicators::{Origin, share};
-use super::fortran;
 use super::library::Library;
 use super::requests::{Outcome, Pending};
 use super::shapes::Decode;
+use super::{error_handlers, fortran};
 use crate::event::{self, Caller, Operation, Range, Record, Start, Thread, Ticks};
 use crate::loader::detour::Args;
 use crate::process;
@@ -140,8 +140,8 @@ impl Binding {
         let entered = self.enter(args, || is_poll);
         // SAFETY: the caller's promise.
         let result: usize = unsafe { self.forward(entered, args) };
-        let succeeded = result as i32 == SUCCESS;
-        if is_poll && succeeded && found_nothing() {
+        let succeeded = error_handlers::true_code(result, entered.begin) == SUCCESS;
+        if is_poll && succeeded && entered.begin.is_some() && found_nothing() {
             entered.poll_failed();
         } else {
             self.leave(

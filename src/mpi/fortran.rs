@@ -47,6 +47,8 @@ pub fn entry(function: &'static Function, address: usize) -> Option<usize> {
     let target = Target { function, address };
     match function.shape {
         "seconds" => detour::around(handle::<f64>, target),
+        // MPICH 5 takes this one round the C function.
+        "new_error_handler" => detour::around(new_error_handler, target),
         _ => detour::around(handle::<usize>, target),
     }
 }
@@ -59,6 +61,14 @@ unsafe extern "C-unwind" fn handle<R>(&Target { function, address }: &'static Ta
         without_c_call(function, entry);
     }
     result
+}
+
+unsafe extern "C-unwind" fn new_error_handler(target: &'static Target, args: Args) -> usize {
+    // SAFETY: the function has this shape.
+    unsafe {
+        super::error_handlers::watch(args);
+        handle(target, args)
+    }
 }
 
 /// The binding has answered by itself, as some do for an empty `MPI_Waitall`.

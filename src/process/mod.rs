@@ -202,7 +202,10 @@ extern "C" fn __gmon_start__() {
 extern "C" fn at_exit() {
     if has_sink() {
         contained(|| {
-            event::with_thread(event::Thread::close_all);
+            // A launcher or shell has had none, and must not meet the tool now.
+            if event::has_had_events() {
+                event::with_thread(event::Thread::close_all);
+            }
             event::flush_all(Flush::Last);
             mpi::explain_if_nothing_was_seen();
             event::untraced(functions::explain_at_exit);

@@ -52,6 +52,7 @@ int main(int argc, char **argv) {
   }
 
   if (is("exit")) exit(0);
+  if (is("_exit")) _exit(0);
   if (is("abort")) MPI_Abort(MPI_COMM_WORLD, 42);
   if (is("hang")) MPI_Recv(&value, 1, MPI_INT, 0, 0, MPI_COMM_SELF, MPI_STATUS_IGNORE);
   if (is("poll"))

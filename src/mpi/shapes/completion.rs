@@ -9,6 +9,7 @@ use crate::event::{self, Operation, Record, Ticks};
 use crate::loader::detour::Args;
 use crate::mpi::abi::{Handle, SUCCESS, Status, StatusField};
 use crate::mpi::call::{Binding, Call};
+use crate::mpi::error_handlers;
 use crate::mpi::requests::{Outcome, Pending};
 
 /// Which of its requests a call completes.
@@ -153,10 +154,11 @@ unsafe fn complete_in<const WHICH: u8, const TEST: bool, const MANY: bool>(
         }
         let entered = binding.enter(args, || TEST);
         let result: usize = binding.forward(entered, args);
-        let code = result as i32;
+        let code = error_handlers::true_code(result, entered.begin);
         // A test's flag comes before its status; `Testsome` has a count instead.
         if TEST
             && code == SUCCESS
+            && entered.begin.is_some()
             && args.pointer::<i32>(if WHICH == SOME { 2 } else { status_position - 1 }).read() == 0
         {
             entered.poll_failed();

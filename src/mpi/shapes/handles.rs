@@ -117,3 +117,11 @@ pub unsafe extern "C-unwind" fn free_type(binding: &'static Binding, args: Args)
         traced(binding, args, &mut |call| datatype.map(|datatype| call.library.forget_type(datatype)))
     }
 }
+
+pub unsafe extern "C-unwind" fn new_error_handler(binding: &'static Binding, args: Args) -> usize {
+    // SAFETY: the shape.
+    unsafe {
+        crate::mpi::error_handlers::watch(args);
+        super::plain(binding, args)
+    }
+}

@@ -135,13 +135,14 @@ pub fn of(function: &Function, abi_is_known: bool) -> Shape {
         "free_comm" => Handler(handles::free_communicator),
         "new_window" => Decoded(handles::new_window),
         "free_window" => Handler(handles::free_window),
+        "new_error_handler" => Handler(handles::new_error_handler),
         "new_type" => Decoded(handles::new_type),
         "free_type" => Handler(handles::free_type),
         unknown => unreachable!("api.txt names the shape {unknown}"),
     }
 }
 
-/// Whether the call makes or frees a communicator, window or datatype.
+/// Whether the call makes or frees a communicator, window, datatype or error handler.
 pub fn changes_handles(function: &Function) -> bool {
     function.shape == "dup"
         || function.shape.starts_with("new_")

@@ -37,4 +37,5 @@ pub fn flushed(reason: Flush) {
         row::EXITING.store(true, Ordering::Relaxed);
     }
     stand_in::wait_for_all();
+    tool::Tool::write_out();
 }

@@ -31,6 +31,8 @@ pub struct Registered {
 
 pub type Handle = OnceLock<Registered>;
 
+static TOOL: OnceLock<Option<Box<Tool>>> = OnceLock::new();
+
 /// Calls an NVTX function, or gives 0 if the tool lacks it. None of those that we use takes over three words.
 pub(super) fn call(slot: &AtomicUsize, [a, b, c]: [usize; 3]) -> usize {
     let function = slot.load(Ordering::Relaxed);
@@ -48,7 +50,6 @@ pub(super) fn address<T>(value: &T) -> usize {
 impl Tool {
     /// Connects at the first event, so that a launcher or shell is never touched.
     pub fn get() -> Option<&'static Self> {
-        static TOOL: OnceLock<Option<Box<Tool>>> = OnceLock::new();
         if let Some(tool) = TOOL.get() {
             return tool.as_deref();
         }
@@ -56,6 +57,13 @@ impl Tool {
         let injection = Injection::open(&injection::tool_path()?);
         let complain = |cause| say::for_job(format!("NVTX_INJECTION64_PATH: {cause}; no NVTX ranges are emitted"));
         TOOL.get_or_init(|| Self::connect(injection.map_err(complain).ok()?)).as_deref()
+    }
+
+    /// nsys keeps its newest events in a buffer, which `_exit` or a kill would lose. Registering a string empties it.
+    pub fn write_out() {
+        if let Some(Some(tool)) = TOOL.get() {
+            call(callback(abi::DOMAIN_REGISTER_STRING), [tool.domain, c"mpinvtx".as_ptr() as usize, 0]);
+        }
     }
 
     fn connect(injection: Injection) -> Option<Box<Self>> {
