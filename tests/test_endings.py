@@ -44,6 +44,10 @@ def test_a_signal_ends_the_job_as_it_would_without_us(ending):
     assert ended(mpi, ending).job.status == plain.status != 0
 
 
+def test_a_kill_loses_no_older_call():
+    assert ended(MPIS["mpich4"], "late-kill").counts()["MPI_Barrier"] == CALLS + 3
+
+
 def test_a_hang_shows_the_calls_before_it_and_the_stuck_one():
     report = ended(MPIS["mpich4"], "hang", options=["--duration=4"])
     assert report.counts()["MPI_Barrier"] == CALLS

@@ -58,6 +58,12 @@ int main(int argc, char **argv) {
   if (is("poll"))
     for (;;) MPI_Iprobe(0, 0, MPI_COMM_SELF, &value, MPI_STATUS_IGNORE);
   if (is("term")) raise(SIGTERM);
+  if (is("late-kill")) {
+    usleep(200000);
+    for (int i = 0; i < 3; i++) MPI_Barrier(MPI_COMM_SELF);
+    sleep(2);
+    raise(SIGKILL);
+  }
   if (is("kill")) raise(SIGKILL);
   if (is("crash")) *(volatile int *)8 = 0;
   if (is("fork")) fork_child(0), fork_child(1);

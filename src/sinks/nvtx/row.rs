@@ -1,6 +1,6 @@
 //! One thread's row in the timeline.
 //!
-//! A direct push and pop costs microseconds, and is in the report at once. A batched range costs a thirtieth
+//! A direct push and pop costs microseconds, and reaches the tool at once. A batched range costs a thirtieth
 //! of that, and has to wait. So ranges go directly while that takes under about 1% of the thread's time.
 
 use std::ffi::{CStr, CString};
@@ -11,7 +11,7 @@ use super::payload::{Field, Payload};
 use super::stand_in::StandIn;
 use super::tool::Tool;
 use super::{capture, watcher};
-use crate::event::{Flush, Fold, Group, Kind, Name, Range, Record, Start, Ticks, roughly};
+use crate::event::{Flush, Fold, Group, Kind, Name, Range, Record, Start, Ticks, now, roughly};
 use crate::process;
 use crate::sinks::Sink;
 
@@ -24,6 +24,8 @@ const LULL: u64 = 32;
 /// The owner submits what has waited this long, so that the watcher need not.
 const LONGEST_WAIT_MICROSECONDS: u64 = 50_000;
 
+const PUSHED: Ticks = Ticks::MAX;
+
 /// No flush is left to come, so nothing may wait.
 pub(super) static EXITING: AtomicBool = AtomicBool::new(false);
 
@@ -35,8 +37,10 @@ pub struct Row {
     given_name: Option<String>,
     /// Inside a capture that another process may close at any time, nothing can wait in a batch.
     never_waits: bool,
-    /// For each open range, whether it was pushed directly.
-    pushed: Vec<bool>,
+    /// For each open range, its begin, or `PUSHED`.
+    begins: Vec<Ticks>,
+    /// The tool times a pop itself, a little after we did. Batched ranges keep clear of it, so that all nest.
+    popped_at: Ticks,
     /// The time by which all ranges so far would be paid for, at one for each `DIRECT_MICROSECONDS`.
     paid_until: Ticks,
     /// The innermost range's.
@@ -56,7 +60,8 @@ impl Row {
             tid,
             given_name: None,
             never_waits: capture::is_shared(),
-            pushed: Vec::new(),
+            begins: Vec::new(),
+            popped_at: 0,
             paid_until: 0,
             payload,
             batches,
@@ -98,6 +103,7 @@ impl Row {
     fn pop(&mut self) {
         self.batches.submit(self.tool);
         self.tool.pop(&self.payload);
+        self.popped_at = now();
     }
 
     /// Ends a range that was not pushed.
@@ -153,7 +159,7 @@ impl Sink for Row {
         if direct {
             self.push(range.name, range.number);
         }
-        self.pushed.push(direct);
+        self.begins.push(if direct { PUSHED } else { range.begin.max(self.popped_at) });
     }
 
     #[inline(always)]
@@ -163,13 +169,14 @@ impl Sink for Row {
 
     #[inline(always)]
     fn leave(&mut self, range: &Range, end: Ticks) {
-        if self.pushed.pop() == Some(true) {
+        let begin = self.begins.pop().unwrap_or(range.begin);
+        if begin == PUSHED {
             self.pop();
         } else {
             if let Some(number) = range.number {
                 self.payload.set(Field::Number, number as u64);
             }
-            self.batch(range.name, range.begin, end);
+            self.batch(range.name, begin, end.max(self.popped_at));
         }
         self.payload.clear();
     }

@@ -5,6 +5,7 @@ use std::sync::atomic::Ordering;
 use std::time::Duration;
 
 use super::row::EXITING;
+use super::tool::Tool;
 use crate::event::{self, Flush, Kind, Thread, Ticks, roughly};
 use crate::process;
 
@@ -29,6 +30,7 @@ fn watch() {
         }
         let time = event::now();
         event::visit_others(|thread| look_after(thread, previous, time));
+        Tool::write_out();
         previous = time;
     }
 }
