@@ -64,6 +64,8 @@ def run(
     words = [str(word) for word in (*around, *launcher, *command)]
     variables = {k: v for k, v in os.environ.items() if not k.startswith("MPINVTX_")}
     variables["LD_PRELOAD"] = ":".join(map(str, preload))
+    # Open MPI jobs that share one race to make their session folder.
+    variables["TMPDIR"] = SCRATCH.name
     variables |= mpi.environment if mpi else {}
     variables |= env or {}
     folder = folder or new_folder()
