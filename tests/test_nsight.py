@@ -2,12 +2,14 @@
 
 import json
 import os
+import random
 import shutil
 import sqlite3
 from contextlib import closing
 
 import pytest
 from harness import MPIS, build, build_with_markers, profile, run, tool
+from harness.report import PUSH_POP
 from recording import TRACE, assert_ledger, calls, function, ledger, mpinvtx, report
 from test_payloads import PROGRAMS
 
@@ -116,10 +118,29 @@ def test_bytes_are_the_recorders_or_unknown(one_mpi, program):
 
 def test_nsyss_own_tracer_gives_calls_and_sends():
     mpi = MPIS["openmpi4"]
-    result = imported(*profile(ledger(mpi), mpi=mpi, ranks=2, trace="mpi", preload=[]).databases)
+    result = imported(*reports_of(profile(ledger(mpi), mpi=mpi, ranks=2, trace="mpi", preload=[])))
     assert set(calls(result).values()) == {2, 200}
     assert function(result, "MPI_Allreduce")["bytes_sent"] is None
     assert [(it["to"], it["bytes"]) for it in result["matrix"]] == [(1, 4000), (0, 4000)]
+
+
+def test_ranges_of_other_domains_may_cross_each_other(ring, tmp_path):
+    ours, chance = ring.named(rank=0), random.Random(1)
+    gaps = [a.end + 1 for a, b in zip(ours, ours[1:]) if b.start - a.end > 2]
+    spans = {f"range {number}": sorted(chance.sample(gaps, 2)) for number in range(200)}
+    file = shutil.copy(ring.databases[0], tmp_path)
+    with closing(sqlite3.connect(file)) as database, database:
+        (thread,) = database.execute("SELECT globalTid FROM MPI_RANKS").fetchone()
+        database.executemany(
+            "INSERT INTO NVTX_EVENTS (start, end, text, eventType, globalTid, domainId)"
+            f" VALUES (?, ?, ?, {PUSH_POP}, {thread}, 99)",
+            [(*span, name) for name, span in spans.items()],
+        )
+    before, after = imported(ring.databases[0]), imported(file)
+    for name, (start, end) in spans.items():
+        assert function(after, name)["seconds"] == pytest.approx((end - start) / 1e9)
+    assert calls(after) == calls(before)
+    assert after["groups"] == before["groups"]
 
 
 def test_an_nsys_without_payloads_gives_no_bytes(one_mpi):

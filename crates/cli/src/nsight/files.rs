@@ -13,8 +13,8 @@ use crate::launch::nsys::REPORT_EXTENSION;
 
 const DATABASE_EXTENSION: &str = "sqlite";
 const DATABASE_START: &[u8; 16] = b"SQLite format 3\0";
-/// The program's arguments, its output and the samples are in other tables.
-const TABLES: &str = "StringIds,NVTX_EVENTS,MPI_,PROCESSES,TARGET_INFO_SESSION_START_TIME,TARGET_INFO_SYSTEM_ENV,\
+/// Patterns for whole names. The program's arguments, its output and the samples are in other tables.
+const TABLES: &str = "StringIds,NVTX_EVENTS,MPI_.*,PROCESSES,TARGET_INFO_SESSION_START_TIME,TARGET_INFO_SYSTEM_ENV,\
                       ANALYSIS_DETAILS,CUPTI_ACTIVITY_KIND_KERNEL,CUPTI_ACTIVITY_KIND_GRAPH_TRACE";
 
 fn has_ending(path: &Path, ending: &str) -> bool {
