@@ -8,7 +8,8 @@ import time
 from collections.abc import Sequence
 from pathlib import Path
 
-from harness import LIBRARY, ROOT, Mpi, build, profile, run, tool
+from harness import LIBRARY, Mpi, build, profile, run, tool
+from harness.build import cargo_example
 
 RANKS = 10_000
 COMMAND = LIBRARY.with_name("mpinvtx")
@@ -25,9 +26,7 @@ def least_seconds(command: Sequence[str | Path], repeats: int) -> str:
 
 
 def wide_profile(repeats: int) -> list[list[str]]:
-    cargo = ["cargo", "build", "--release", "--locked", "--example", "wide_profile"]
-    run(*cargo, folder=ROOT, preload=[], timeout=600)
-    writer = LIBRARY.with_name("examples") / "wide_profile"
+    writer = cargo_example("wide_profile")
     folder = run(writer, "run", str(RANKS), preload=[], timeout=600).folder
     table = [[f"Profile of {RANKS:,} ranks", "Seconds", "Output, MB"]]
     for ending in ["text", "json", "csv", "html"]:

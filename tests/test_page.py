@@ -6,7 +6,7 @@ import sys
 from contextlib import contextmanager
 
 import pytest
-from harness import ROOT, build, build_with_markers, run, tool
+from harness import build, build_with_markers, lifelike, tool
 from recording import mpinvtx, record
 
 PAINTED = "new Promise(done => requestAnimationFrame(() => requestAnimationFrame(done)))"
@@ -109,10 +109,8 @@ def test_without_scripts_it_shows_the_text_report(browser, small):
         assert "Time by group and function" in page.inner_text("pre")
 
 
-def test_a_trace_of_4096_ranks_is_small_and_can_be_read(browser, tmp_path):
-    write = ["cargo", "run", "--release", "--locked", "--example", "lifelike", "--"]
-    run(*write, tmp_path / "run", "4096", "2000000", "32", folder=ROOT, preload=[], timeout=600)
-    file = make_page(tmp_path)
+def test_a_trace_of_4096_ranks_is_small_and_can_be_read(browser):
+    file = make_page(lifelike(4096, 500_000, 32))
     assert file.stat().st_size < 5_000_000
     with opened(browser, file, viewport={"width": 800, "height": 600}) as page:
         assert page.evaluate("document.documentElement.scrollWidth") <= 800

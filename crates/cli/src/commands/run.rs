@@ -176,7 +176,9 @@ impl Outcome<'_> {
         match files.filter(|file| is_report(&file.path())).count() {
             0 => anyhow::bail!("nothing was recorded in {}", self.folder.display()),
             count => {
-                Ok(writeln!(io::stderr(), "mpinvtx: {} holds {count} reports for nsys-ui", self.folder.display())?)
+                let folder = self.folder.display();
+                let advice = format!("`mpinvtx report {folder}` compares the ranks");
+                Ok(writeln!(io::stderr(), "mpinvtx: {folder} holds {count} reports for nsys-ui; {advice}")?)
             }
         }
     }
