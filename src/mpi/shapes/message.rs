@@ -143,16 +143,16 @@ pub unsafe fn matched(call: &mut Call) -> Option<()> {
 
 pub unsafe extern "C-unwind" fn try_probe(binding: &'static Binding, args: Args) -> usize {
     // SAFETY: the shape.
-    unsafe { poll_for_message(binding, args, probe) }
+    unsafe { poll_for_message(binding, args, |call| probe(call)) }
 }
 
 pub unsafe extern "C-unwind" fn try_match(binding: &'static Binding, args: Args) -> usize {
     // SAFETY: the shape.
-    unsafe { poll_for_message(binding, args, matched) }
+    unsafe { poll_for_message(binding, args, |call| matched(call)) }
 }
 
 #[inline(always)]
-unsafe fn poll_for_message(binding: &Binding, args: Args, decode: super::Decode) -> usize {
+unsafe fn poll_for_message(binding: &Binding, args: Args, decode: impl FnOnce(&mut Call) -> Option<()>) -> usize {
     let mut room = StatusRoom::default();
     // SAFETY: the flag is the fourth argument and the status the last; the room outlives the call.
     unsafe {

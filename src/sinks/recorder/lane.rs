@@ -95,7 +95,6 @@ impl Lane {
         self.writer.find_row(place).unwrap_or_else(|| self.row_by_site(name, caller, place))
     }
 
-    #[cold]
     #[inline(never)]
     fn row_by_site(&mut self, name: &'static Name, caller: Caller, place: Place) -> RowId {
         let (site, follows_from_place) = match place.address {

@@ -1,6 +1,6 @@
 //! Finds the site of a call: the first frame outside the wrappers, and as many more as were asked for.
 //!
-//! Only a call from a wrapper walks the stack, and each frame of the walk costs one look-up.
+//! Only a call from a wrapper walks the stack, and each frame of the walk costs at most one look-up.
 
 use mpinvtx_format::{Frame, Site, SiteId};
 use rustc_hash::FxHashMap;
@@ -14,19 +14,28 @@ const MOST_WRAPPERS: u32 = 12;
 /// A thread that has met this many stacks starts afresh, so that its memory stays bounded.
 const MOST_STACKS: usize = 4096;
 
+/// It matches no key, as no name lies at that address.
+const NO_STACK: (Key, u32) = ((usize::MAX, 0), 0);
+
 /// The innermost frames of a call.
 struct Stack {
     site: Site,
     /// None where the stack is as deep as is wanted, or as we can go.
     step: Option<Step>,
     id: Option<SiteId>,
+    /// The longer stack that was found last. In a loop that saves the hash table.
+    latest: (Key, u32),
 }
+
+/// A name or a shorter stack, and the next return address.
+type Key = (usize, usize);
 
 #[derive(Default)]
 pub struct Sites {
     stacks: Vec<Stack>,
-    /// By the name or the shorter stack, and the next return address.
-    longer: FxHashMap<(usize, usize), u32>,
+    longer: FxHashMap<Key, u32>,
+    /// As in a stack, for the first frame.
+    latest: (Key, u32),
 }
 
 impl Sites {
@@ -34,30 +43,35 @@ impl Sites {
     ///
     /// # Safety
     /// The registers are those of a live frame of this thread.
-    #[inline]
+    #[inline(always)]
     pub unsafe fn find(&mut self, recorder: &Recorder, name: &'static Name, mut at: Registers) -> (SiteId, bool) {
         if self.stacks.len() > MOST_STACKS {
             *self = Self::default();
         }
         // No name lies at an address as low as an index.
         let mut shorter = std::ptr::from_ref(name) as usize;
-        let mut is_first = true;
+        let (mut is_first, mut latest) = (true, self.latest);
         loop {
-            let index = match self.longer.get(&(shorter, at.return_address)) {
-                Some(&index) => index as usize,
-                None => self.add(recorder, name, shorter, at.return_address),
-            };
+            let key = (shorter, at.return_address);
+            let index = if latest.0 == key { latest.1 } else { self.look_up(recorder, name, key) } as usize;
             let stack = &mut self.stacks[index];
             // SAFETY: the frame is live, and the step is the one for its return address.
             let Some(caller) = stack.step.and_then(|step| unsafe { step.take(at) }) else {
                 return (*stack.id.get_or_insert_with(|| recorder.writer.site(stack.site.clone())), is_first);
             };
-            (shorter, at, is_first) = (index, caller, false);
+            (shorter, at, is_first, latest) = (index, caller, false, stack.latest);
         }
     }
 
+    #[inline(never)]
+    fn look_up(&mut self, recorder: &Recorder, name: &Name, key: Key) -> u32 {
+        let index = self.longer.get(&key).copied().unwrap_or_else(|| self.add(recorder, name, key));
+        *self.stacks.get_mut(key.0).map_or(&mut self.latest, |shorter| &mut shorter.latest) = (key, index);
+        index
+    }
+
     #[cold]
-    fn add(&mut self, recorder: &Recorder, name: &Name, shorter: usize, return_address: usize) -> usize {
+    fn add(&mut self, recorder: &Recorder, name: &Name, (shorter, return_address): Key) -> u32 {
         let no_frames = || Site { name: recorder.name(name), ..Site::default() };
         let mut site = self.stacks.get(shorter).map_or_else(no_frames, |stack| stack.site.clone());
         let code = process::contained(|| recorder.code_at(return_address)).flatten();
@@ -65,8 +79,9 @@ impl Sites {
         site.wrappers += u32::from(is_in_wrappers && code.is_some_and(|code| code.is_wrapper));
         site.frames.extend::<Option<Frame>>(code.map(|code| code.frame));
         let wants_more = site.frames.len() < site.wrappers as usize + recorder.settings.depth;
-        self.stacks.push(Stack { site, step: code.and_then(|code| code.step).filter(|_| wants_more), id: None });
-        self.longer.insert((shorter, return_address), self.stacks.len() as u32 - 1);
-        self.stacks.len() - 1
+        let (step, index) = (code.and_then(|code| code.step).filter(|_| wants_more), self.stacks.len() as u32);
+        self.stacks.push(Stack { site, step, id: None, latest: NO_STACK });
+        self.longer.insert((shorter, return_address), index);
+        index
     }
 }
