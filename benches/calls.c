@@ -30,6 +30,19 @@ static void polling(MPI_Comm comm, int calls) {
   MPI_Wait(&request, MPI_STATUS_IGNORE);
 }
 
+static void probing(MPI_Comm comm, int calls) {
+  int found;
+  for (int i = 0; i < calls; i++) MPI_Iprobe(0, 0, comm, &found, MPI_STATUS_IGNORE);
+}
+
+/* It has the symbol of one of ABINIT's wrappers, so the recorder steps over it. */
+void wrapper(MPI_Comm comm) __asm__("__m_xmpi_MOD_xmpi_sum");
+__attribute__((noinline)) void wrapper(MPI_Comm comm) { allreduce(comm, 1); }
+
+static void wrapped(MPI_Comm comm, int calls) {
+  for (int i = 0; i < calls; i++) wrapper(comm);
+}
+
 static void pingpong(MPI_Comm comm, int calls) {
   double ball = 0;
   int rank;
@@ -56,6 +69,8 @@ int main(int argc, char **argv) {
     if (!strcmp(argv[1], "allreduce")) allreduce(comm, calls);
     if (!strcmp(argv[1], "halo")) halo(comm, calls);
     if (!strcmp(argv[1], "polling")) polling(comm, calls);
+    if (!strcmp(argv[1], "probing")) probing(comm, calls);
+    if (!strcmp(argv[1], "wrapped")) wrapped(comm, calls);
     if (!strcmp(argv[1], "pingpong")) pingpong(comm, calls);
   }
   if (rank == 0) printf("ns_per_call %f\n", (MPI_Wtime() - start) * 1e9 / calls);

@@ -70,6 +70,14 @@ def marking(title: str, markers: str, trace: str | None = None, peer: str | None
 RUN = {"MPINVTX_RECORD": "profile", "MPINVTX_SOURCES": "default"}
 """What `mpinvtx run` sets."""
 
+
+def eztrace(mpi: Mpi) -> list[str]:
+    """What `eztrace -t MODULE` sets. The command itself looks for its library in /usr."""
+    core = tool("eztrace")
+    preload = f"LD_PRELOAD={core}:libeztrace-{mpi.family}.so"
+    return ["env", f"LD_LIBRARY_PATH={core.parent}", f"EZTRACE_TRACE={mpi.family}", preload]
+
+
 MODES = {
     "plain": Mode("Plain call", preload=[]),
     "idle": Mode("mpinvtx, no tool"),
@@ -80,7 +88,7 @@ MODES = {
     "nvtx-own": marking("NVTX, nsys", "nvtx", "nvtx"),
     "markers-nvtx": marking("mpinvtx, nsys", "mpinvtx", "nvtx", peer="nvtx-own"),
     "floor": Mode("Two clock reads", preload=[], wrapper=clock_floor),
-    "eztrace": Mode("EZTrace", preload=[], wrapper=lambda mpi: [tool("eztrace"), "-t", mpi.family]),
+    "eztrace": Mode("EZTrace", preload=[], wrapper=eztrace),
     "profile": Mode("mpinvtx profile", env={"MPINVTX_RECORD": "profile"}),
     "run": Mode("mpinvtx profile, default sources", env=RUN),
     "trace": Mode("mpinvtx trace", env={"MPINVTX_RECORD": "trace"}, peer="eztrace"),
@@ -112,8 +120,8 @@ CASES = {
 
 RECORDER_MODES = ["plain", "floor", "eztrace", "profile", "run", "trace"]
 CASES |= {
-    f"{name}-recorded": Case({"c": MPI_PROGRAMS["c"]}, RECORDER_MODES, CASES[name].ranks)
-    for name in ["allreduce", "halo", "polling", "pingpong"]
+    f"{name}-recorded": Case({"c": MPI_PROGRAMS["c"]}, RECORDER_MODES, 1 + (name == "pingpong"))
+    for name in ["allreduce", "wrapped", "halo", "polling", "probing", "pingpong"]
 }
 
 EVERY_CALL = {"MPINVTX_FUNCTIONS": "work", "MPINVTX_THROTTLE": "0"}

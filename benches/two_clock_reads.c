@@ -29,6 +29,7 @@ TIMED(Recv, (void *data, MESSAGE, MPI_Status *status), (data, count, type, peer,
 TIMED(Isend, (const void *data, MESSAGE, MPI_Request *request), (data, count, type, peer, tag, comm, request))
 TIMED(Irecv, (void *data, MESSAGE, MPI_Request *request), (data, count, type, peer, tag, comm, request))
 TIMED(Waitall, (int count, MPI_Request *requests, MPI_Status *statuses), (count, requests, statuses))
+TIMED(Iprobe, (int peer, int tag, MPI_Comm comm, int *found, MPI_Status *status), (peer, tag, comm, found, status))
 TIMED(Test, (MPI_Request *request, int *done, MPI_Status *status), (request, done, status))
 TIMED(Allreduce, (const void *in, void *out, int count, MPI_Datatype type, MPI_Op op, MPI_Comm comm),
       (in, out, count, type, op, comm))

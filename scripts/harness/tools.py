@@ -108,7 +108,7 @@ class Conda(Private):
 
 
 class Unpacked(Private):
-    """The files of Debian packages whose installation would start daemons."""
+    """The files of Debian packages whose installation would start daemons or remove others."""
 
     def obstacle(self) -> str | None:
         return Debian(self.packages, self.provides).obstacle() and "it needs root, on Debian"
@@ -211,7 +211,7 @@ TOOLS: dict[str, Tool] = {
     "lammps": Debian("lammps", "lmp"),
     "uftrace": Debian("uftrace", "uftrace"),
     "gdb": Debian("gdb", "gdb"),
-    "eztrace": Debian("eztrace", "eztrace"),
+    "eztrace": Unpacked("libeztrace0", "usr/lib/*/libeztrace-lib.so"),
     "libomp": Debian("libomp5", "/usr/lib/" + platform.machine() + "-linux-gnu/libomp.so.5"),
     "qemu": Debian("qemu-user", "qemu-aarch64"),
     "gcc-aarch64": Debian(
