@@ -37,7 +37,10 @@ function columnPlot(label, getItems, colours, format, top) {
     const centre = (index) => left + ((index + 0.5) * width) / items.length;
     const widest = Math.max(...[items[0], items.at(-1)].map((item) => pen.measureText(item.label).width), 20);
     const every = 2 ** Math.max(0, Math.ceil(Math.log2(((widest + 22) * items.length) / width)));
-    for (let index = 0; index < items.length; index += every) write(pen, items[index].label, centre(index), bottom + 11, "center");
+    for (let index = 0; index < items.length; index += every) {
+      const rightmost = plot.width - pen.measureText(items[index].label).width / 2;
+      write(pen, items[index].label, Math.min(centre(index), rightmost), bottom + 11, "center");
+    }
     if (chosen >= 0) outline(pen, centre(chosen) - pitch / 2, head, pitch, bottom - head);
   });
   const choose = (index) => plot.say(getItems()[(chosen = clamp(index, 0, getItems().length - 1))].text);
