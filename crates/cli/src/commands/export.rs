@@ -14,6 +14,10 @@ use crate::report::units;
 use crate::symbols::SymbolOptions;
 
 #[derive(clap::Args)]
+#[command(after_help = "Examples:
+  mpinvtx export my-run -o trace.pftrace --ranks 0-7
+  mpinvtx export my-run --format otf2 -o for-vampir
+  mpinvtx export my-run --format parquet -o tables")]
 pub struct Arguments {
     #[command(flatten)]
     input: Input,
