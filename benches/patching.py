@@ -6,8 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from harness import ROOT, build, run, tool
-from harness.launch import new_folder
-from harness.mpis import ABINIT_10_MPI, NO_YIELD
+from harness.abinit import abinit_options
 
 # The harness polls for the end of a job, which is too coarse here.
 TIMED = ["bash", "-c", 'LC_ALL=C TIMEFORMAT="took %R"; time "$@"', "-"]
@@ -15,28 +14,24 @@ TIMED = ["bash", "-c", 'LC_ALL=C TIMEFORMAT="took %R"; time "$@"', "-"]
 
 def seconds(command: Sequence[str | Path], functions: str) -> float:
     """Of a job that records a trace."""
-    env = {
+    options = abinit_options(grid=12)
+    options["env"] |= {
         "MPINVTX_RECORD": "trace",
         "MPINVTX_FUNCTIONS": functions,
-        "MPINVTX_PROGRAM": "abinit,many_functions",
-        "ABI_PSPDIR": str(tool("abinit-data")),
-        "OMP_NUM_THREADS": "1",
+        "MPINVTX_PROGRAM": Path(command[0]).name,
     }
-    folder = new_folder()
-    shutil.copy(ROOT / "examples/silicon.abi", folder)
-    job = run(*TIMED, *command, env=ABINIT_10_MPI.environment | NO_YIELD | env, folder=folder)
-    shutil.rmtree(folder)
+    job = run(*TIMED, *command, timeout=600, **options)
+    shutil.rmtree(job.folder)
     return float(re.findall(r"took (\S+)", job.stderr)[-1])
 
 
 def patching(repeats: int) -> list[list[str]]:
     many, abinit = build(ROOT / "benches/many_functions.c"), tool("abinit10")
-    silicon: list[str | Path] = [ABINIT_10_MPI.command("mpirun"), "-n", "2", abinit, "silicon.abi"]
     jobs: dict[str, tuple[Sequence[str | Path], str]] = {
         "Patching 5,000 small functions": ([many], "work*"),
         "Patching all of ABINIT 10": ([abinit, "--version"], "*"),
         "Patching the `abinit` preset": ([abinit, "--version"], "abinit"),
-        "`silicon.abi` with the `abinit` preset": (silicon, "abinit"),
+        "A silicon run with the `abinit` preset": ([abinit, "si.abi"], "abinit"),
     }
     table = [["ms a job", "No function traced", "Added"]]
     for title, (command, functions) in jobs.items():

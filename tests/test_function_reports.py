@@ -5,8 +5,7 @@ import re
 
 import pytest
 from harness import MPIS, ROOT, build, run, tool
-from harness.launch import new_folder
-from harness.mpis import ABINIT_10_MPI
+from harness.abinit import abinit_options
 from recording import function, mpinvtx, record, report
 
 pytestmark = pytest.mark.skipif(platform.machine() != "x86_64", reason="patching is for x86-64")
@@ -66,15 +65,6 @@ def gdb_calls(names, *command, **options):
 def symbols(file, pattern):
     table = run("nm", "--defined-only", file, preload=[]).stdout
     return re.findall(rf" [tTW] ({pattern})$", table, re.MULTILINE)
-
-
-def abinit_options(mpi=ABINIT_10_MPI):
-    """For one rank, as two take minutes on a loaded machine."""
-    folder = new_folder()
-    text = (ROOT / "examples/silicon.abi").read_text()
-    (folder / "si.abi").write_text(re.sub(r"(?m)^(paral_kgb|np|bandpp).*", "", text))
-    env = {"ABI_PSPDIR": str(tool("abinit-data")), "OMP_NUM_THREADS": "1"}
-    return {"folder": folder, "env": mpi.environment | env}
 
 
 def total_energy(job):

@@ -120,5 +120,3 @@ MPIS = {
         Mpi("abi", "mpich5", "mpich", MPICH, bindings=(), wrapper_suffix="_abi"),
     ]
 }
-# conda-forge's ABINIT brings its own.
-ABINIT_10_MPI = Mpi("abinit10", "abinit10", "mpich", MPICH)
