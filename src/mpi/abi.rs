@@ -164,7 +164,9 @@ impl Abi {
         // SAFETY: the caller's promise.
         unsafe {
             match (self.family, count) {
-                (_, 0) => {}
+                // One by one: a wide load of handles that have just been stored stalls the processor.
+                (Family::Mpich, ..=8) => copy_each::<u32>(from, to, count),
+                (_, ..=8) => copy_each::<u64>(from, to, count),
                 (Family::Mpich, _) => from.copy_to_nonoverlapping(to, count * 4),
                 _ => from.copy_to_nonoverlapping(to, count * 8),
             }
@@ -197,4 +199,15 @@ pub enum StatusField {
     Source,
     Tag,
     Error,
+}
+
+/// # Safety
+/// Both arrays have `count` elements.
+#[inline(always)]
+unsafe fn copy_each<T>(from: *const u8, to: *mut u8, count: usize) {
+    #[repr(C, packed)]
+    struct Unaligned<T>(T);
+    let (from, to) = (from.cast::<Unaligned<T>>(), to.cast::<Unaligned<T>>());
+    // SAFETY: the caller's promise. The reads are volatile, or the compiler would join them again.
+    (0..count).for_each(|index| unsafe { to.add(index).write(from.add(index).read_volatile()) });
 }

@@ -328,15 +328,13 @@ impl Call<'_> {
     /// # Safety
     /// The call has succeeded, and its last argument is a request.
     #[inline(always)]
-    pub unsafe fn post(&mut self, record: Record, outcome: Outcome, wildcard: Option<&Communicator>) {
+    pub unsafe fn post(&mut self, mut record: Record, outcome: Outcome, wildcard: Option<&Communicator>) {
         // SAFETY: the caller's promise.
         let request = unsafe { self.handle_behind(self.function.arity - 1) };
         let persistent = self.function.mode == Mode::Persistent;
         if self.library.is_finished_request(request) {
             return self.emit(&record);
         }
-        let communicator = wildcard.map(share);
-        let mut pending = Pending { communicator, persistent, ..Pending::new(record, outcome, self.end) };
         if persistent {
             let peer = if matches!(record.operation, Operation::Send | Operation::Post) {
                 record.peer
@@ -345,18 +343,27 @@ impl Call<'_> {
             };
             self.emit(&Record { peer, tag: record.tag, ..Record::new(Operation::Sync, record.comm) });
         } else {
-            self.start(&mut pending);
+            self.start(&mut record, outcome);
         }
-        self.library.requests.by_request.post(self.is_threaded(), request, pending);
+        let end = self.end;
+        self.library.requests.by_request.post(
+            self.is_threaded(),
+            request,
+            #[inline(always)]
+            move || {
+                let communicator = wildcard.map(share);
+                Pending { record, outcome, communicator, posted: end, persistent, cancel_requested: false }
+            },
+        );
     }
 
     #[inline(always)]
-    pub fn start(&mut self, pending: &mut Pending) {
-        pending.record.request = self.thread.new_id();
-        match pending.outcome {
-            Outcome::Booked | Outcome::Message => self.emit(&pending.record),
-            Outcome::Declared => self.emit(&Record { received: 0, ..pending.record }),
-            Outcome::Read => crate::sources::files::mpi_io::read_started(self.handle(0), pending.record.request),
+    pub fn start(&mut self, record: &mut Record, outcome: Outcome) {
+        record.request = self.thread.new_id();
+        match outcome {
+            Outcome::Booked | Outcome::Message => self.emit(record),
+            Outcome::Declared => self.emit(&Record { received: 0, ..*record }),
+            Outcome::Read => crate::sources::files::mpi_io::read_started(self.handle(0), record.request),
         }
     }
 }

@@ -86,8 +86,9 @@ pub struct Requests {
 }
 
 impl Table {
+    /// The operation is made in its slot: copying one that has just been written stalls the processor.
     #[inline(always)]
-    pub fn post(&self, threaded: bool, handle: Handle, pending: Pending) {
+    pub fn post(&self, threaded: bool, handle: Handle, make: impl FnOnce() -> Pending) {
         self.slots.slot(handle).with(
             threaded,
             #[inline(always)]
@@ -96,7 +97,7 @@ impl Table {
                     self.move_aside(handle, slot);
                 }
                 // SAFETY: the slot is empty, so nothing is leaked.
-                unsafe { std::ptr::write(slot, Some(pending)) };
+                unsafe { std::ptr::write(slot, Some(make())) };
             },
         );
     }
@@ -149,7 +150,7 @@ mod tests {
 
     fn post(table: &Table, handle: Handle, posted: Ticks) {
         let record = Record { request: posted, ..Record::new(Operation::Send, 0) };
-        table.post(true, handle, Pending::new(record, Outcome::Booked, posted));
+        table.post(true, handle, || Pending::new(record, Outcome::Booked, posted));
     }
 
     fn complete(table: &Table, handle: Handle, begin: Ticks) -> Option<u64> {

@@ -40,7 +40,7 @@ pub unsafe fn start_all(call: &mut Call) -> Option<()> {
 #[inline(always)]
 fn restart(call: &mut Call, request: Handle) {
     call.library.requests.by_request.visit(call.is_threaded(), request, Ticks::MAX, |pending| {
-        call.start(pending);
+        call.start(&mut pending.record, pending.outcome);
         true
     });
 }

@@ -134,9 +134,9 @@ pub unsafe fn probe(call: &mut Call) -> Option<()> {
 /// The message is taken out of the queue here, so this is where its receive is posted.
 pub unsafe fn matched(call: &mut Call) -> Option<()> {
     // SAFETY: the shape; the message comes before the status.
-    let (record, message) = unsafe { (found(call, Operation::Post)?, call.handle_behind(call.last() - 1)) };
-    let mut pending = Pending::new(record, Outcome::Message, call.end);
-    call.start(&mut pending);
+    let (mut record, message) = unsafe { (found(call, Operation::Post)?, call.handle_behind(call.last() - 1)) };
+    call.start(&mut record, Outcome::Message);
+    let pending = || Pending::new(record, Outcome::Message, call.end);
     call.library.requests.by_message.post(call.is_threaded(), message, pending);
     Some(())
 }
@@ -180,11 +180,9 @@ pub unsafe extern "C-unwind" fn receive_matched(binding: &'static Binding, args:
                 call.emit(&arrival(call, &record, None, last_status(call)?));
             } else {
                 call.emit(&Record { operation: Operation::Sync, request: 0, ..record });
-                requests.by_request.post(
-                    threaded,
-                    call.handle_behind(4),
-                    Pending::new(record, Outcome::Message, call.end),
-                );
+                requests
+                    .by_request
+                    .post(threaded, call.handle_behind(4), || Pending::new(record, Outcome::Message, call.end));
             }
             Some(())
         })
