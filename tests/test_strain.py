@@ -27,9 +27,10 @@ def test_a_kill_at_a_random_moment_loses_no_finished_call(seed):
     mpi, folder = MPIS["mpich5"], new_folder()
     env = os.environ | mpi.environment | TRACE | {"LD_PRELOAD": str(LIBRARY)}
     with subprocess.Popen([strain(mpi), "endless", "0", "1"], cwd=folder, env=env) as process:
-        while not finished(folder) and process.poll() is None:
+        # Up to several buffers of the trace, however busy the machine is.
+        least = random.Random(seed).randrange(1, 200_000)
+        while finished(folder) < least and process.poll() is None:
             time.sleep(0.002)
-        time.sleep(random.Random(seed).uniform(0, 0.1))
         process.kill()
     result = report(Job(process.returncode, "", "", folder))
     # The call in hand may have been recorded, and not yet have returned.
