@@ -24,7 +24,7 @@ def function_calls(result):
 @pytest.mark.parametrize("mode", ["profile", "trace"])
 def test_timed_and_counted_functions(phases, one_mpi, mode):
     flags = ["--record", mode, "--functions", "step,exchange,solve,tick", "--throttle", "1000"]
-    job = record(phases, "3000000", mpi=one_mpi, ranks=2, flags=flags)
+    job = record(phases, "3000000", "plain", mpi=one_mpi, ranks=2, flags=flags)
     result = report(job)
     assert function_calls(result) == {"step": 6, "exchange": 6, "solve": 6, "tick": 6_000_000}
 

@@ -4,6 +4,7 @@
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
 
 void solve(int levels);
@@ -29,11 +30,14 @@ int main(int argc, char **argv)
     for (int i = 0; i < 3; i++) step();
     long count = argc > 1 ? atol(argv[1]) : 0;
     for (long i = 0; i < count; i++) tick();
-    if (argc > 2) sleep(1), raise(SIGKILL);
-    MPI_Pcontrol(0);
-    step();
-    tick();
-    MPI_Pcontrol(1);
+    const char *ending = argc > 2 ? argv[2] : "paused";
+    if (!strcmp(ending, "killed")) sleep(1), raise(SIGKILL);
+    if (!strcmp(ending, "paused")) {
+        MPI_Pcontrol(0);
+        step();
+        tick();
+        MPI_Pcontrol(1);
+    }
     printf("%ld %a %d\n", ticks, sin(argc), solver == solve);
     MPI_Finalize();
 }
