@@ -83,6 +83,8 @@ pub struct Requests {
     pub by_request: Table,
     /// Matched by a probe, and not yet received.
     pub by_message: Table,
+    /// The id and the status of the operation that the program last saw done, and may free without a wait.
+    pub seen_done: HandleMap<Mutex<(u64, [u64; 4])>>,
 }
 
 impl Table {

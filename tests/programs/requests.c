@@ -85,8 +85,8 @@ static void persistent(void) {
     expect(MPI_Waitall(2, requests, MPI_STATUSES_IGNORE), "bytes=24");
   }
   expect(MPI_Waitall(2, requests, MPI_STATUSES_IGNORE), "completed=0");
-  MPI_Request_free(&requests[0]);
-  MPI_Request_free(&requests[1]);
+  expect(MPI_Request_free(&requests[0]));
+  expect(MPI_Request_free(&requests[1]));
 }
 
 static void partitioned(void) {
@@ -105,7 +105,7 @@ static void partitioned(void) {
       expect(MPI_Wait(&request, MPI_STATUS_IGNORE), "bytes=80 peer=0 tag=3");
     }
   }
-  MPI_Request_free(&request);
+  expect(MPI_Request_free(&request));
 #endif
 }
 
@@ -122,17 +122,45 @@ static void cancelled_and_freed(void) {
   assert(cancelled);
 
   expect(MPI_Issend(out, 3, MPI_INT, other, 5, world, &request), "bytes=12");
-  MPI_Request_free(&request);
+  expect(MPI_Request_free(&request));
   expect(MPI_Recv(in, 3, MPI_INT, other, 5, world, MPI_STATUS_IGNORE), "bytes=12");
   /* This one is likely to get the handle of one of those. */
   expect(MPI_Ibarrier(world, &request));
   expect(MPI_Wait(&request, MPI_STATUS_IGNORE), "completed=0 peer=none");
 }
 
+/* A program that has seen a request done may free it with no wait. */
+static void seen_and_freed(void) {
+  int done;
+  MPI_Request *r = incoming(9);
+  expect_polled(done, MPI_Request_get_status(r[1], &done, MPI_STATUS_IGNORE));
+  expect(MPI_Request_free(&r[1]), "bytes=36 peer=%d tag=9", other);
+#if MPI_VERSION >= 5
+  int index;
+  incoming(10);
+  expect_polled(done, MPI_Request_get_status_any(3, r, &index, &done, MPI_STATUS_IGNORE));
+  expect(MPI_Request_free(&r[1]), "bytes=40");
+  incoming(11);
+  expect_polled(done, MPI_Request_get_status_all(3, r, &done, MPI_STATUSES_IGNORE));
+  expect(MPI_Request_free(&r[1]), "bytes=44");
+  int indices[3];
+  incoming(12);
+  expect_polled(done, MPI_Request_get_status_some(3, r, &done, indices, MPI_STATUSES_IGNORE));
+  expect(MPI_Request_free(&r[1]), "bytes=48");
+#endif
+  /* The cancel comes too late. */
+  incoming(13);
+  expect_polled(done, MPI_Request_get_status(r[1], &done, MPI_STATUS_IGNORE));
+  MPI_Cancel(&r[1]);
+  expect(MPI_Request_free(&r[1]), "bytes=52");
+  expect(MPI_Barrier(world));
+}
+
 int main(void) {
   start(2);
   other = 1 - rank;
   completions();
+  seen_and_freed();
   completed_sends();
   many_at_once();
   persistent();

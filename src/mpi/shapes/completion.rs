@@ -1,6 +1,7 @@
 //! Starting, completing, cancelling and freeing requests.
 
 use std::mem::MaybeUninit;
+use std::sync::PoisonError;
 use std::sync::atomic::Ordering;
 
 use super::message::arrival;
@@ -17,6 +18,11 @@ pub const ONE: u8 = 0;
 pub const EVERY: u8 = 1;
 pub const ANY: u8 = 2;
 pub const SOME: u8 = 3;
+
+/// What it does with them. A look is a test that leaves them active.
+pub const WAIT: u8 = 0;
+pub const TEST: u8 = 1;
+pub const LOOK: u8 = 2;
 
 /// Calls with up to this many requests keep their copies on the stack.
 const FEW: usize = 32;
@@ -61,19 +67,41 @@ pub unsafe extern "C-unwind" fn cancel(binding: &'static Binding, args: Args) ->
 }
 
 pub unsafe extern "C-unwind" fn free_request(binding: &'static Binding, args: Args) -> usize {
-    // SAFETY: the shape.
+    // SAFETY: the shape; a status that was seen is the MPI's own, for this operation.
     unsafe {
         let request = handle_to_free(binding, args, 0);
-        let is_cancelled_receive = |pending: &Pending| pending.cancel_requested && pending.outcome != Outcome::Booked;
-        traced(binding, args, &mut |call| request.map(|request| discard(call, request, is_cancelled_receive)))
+        traced(binding, args, &mut |call| {
+            let seen = call.library.requests.seen_done.get(request?);
+            let (id, mut status) =
+                seen.map(|seen| *seen.lock().unwrap_or_else(PoisonError::into_inner)).unwrap_or_default();
+            discard(call, request?, |call, pending| match pending.record.request == id {
+                true => Some(ending(call, pending, Status(status.as_mut_ptr().cast()))),
+                false => {
+                    (pending.cancel_requested && pending.outcome != Outcome::Booked).then(|| cancellation(pending))
+                }
+            });
+            Some(())
+        })
     }
 }
 
-/// Forgets a request that is gone with no result.
-fn discard(call: &mut Call, request: Handle, came_to_nothing: impl FnOnce(&Pending) -> bool) {
+/// Keeps the status for `free_request`. To ask for it there could run an error handler.
+unsafe fn note_done(call: &Call, request: Handle, status: Status) {
+    let requests = &call.library.requests;
+    requests.by_request.visit(call.is_threaded(), request, Ticks::MAX, |pending| {
+        let mut seen = requests.seen_done.slot(request).lock().unwrap_or_else(PoisonError::into_inner);
+        seen.0 = pending.record.request;
+        // SAFETY: the words have room for a status of any MPI.
+        unsafe { status.0.copy_to(seen.1.as_mut_ptr().cast(), call.library.abi.status_bytes) };
+        true
+    });
+}
+
+/// Forgets a request that is gone, and books how its operation ended where that is known.
+fn discard(call: &mut Call, request: Handle, end: impl FnOnce(&Call, &Pending) -> Option<Record>) {
     call.library.requests.by_request.visit(call.is_threaded(), request, call.begin, |pending| {
-        if pending.record.request != 0 && came_to_nothing(pending) {
-            call.emit(&cancellation(pending));
+        if let Some(record) = (pending.record.request != 0).then(|| end(call, pending)).flatten() {
+            call.emit(&record);
         }
         false
     });
@@ -90,27 +118,23 @@ pub unsafe extern "C-unwind" fn poll(binding: &'static Binding, args: Args) -> u
     unsafe { binding.trace_poll(args, true, || args.pointer::<i32>(binding.function.position).read() == 0, |_| {}) }
 }
 
-/// The waits, and with `TEST` the tests.
-pub unsafe extern "C-unwind" fn complete<const WHICH: u8, const TEST: bool>(
+/// The waits, the tests and the forms of `MPI_Request_get_status`.
+pub unsafe extern "C-unwind" fn complete<const WHICH: u8, const HOW: u8>(
     binding: &'static Binding,
     args: Args,
 ) -> usize {
     let count = if WHICH == ONE { 1 } else { args.int(0).max(0) as usize };
     if count > FEW {
         // SAFETY: the shape.
-        return unsafe { complete_many::<WHICH, TEST>(binding, args, count) };
+        return unsafe { complete_many::<WHICH, HOW>(binding, args, count) };
     }
     let mut room = [MaybeUninit::uninit(); FEW * WORDS_A_REQUEST];
     // SAFETY: the shape.
-    unsafe { complete_in::<WHICH, TEST, false>(binding, args, count, room.as_mut_ptr()) }
+    unsafe { complete_in::<WHICH, HOW, false>(binding, args, count, room.as_mut_ptr()) }
 }
 
 #[inline(never)]
-unsafe fn complete_many<const WHICH: u8, const TEST: bool>(
-    binding: &'static Binding,
-    args: Args,
-    count: usize,
-) -> usize {
+unsafe fn complete_many<const WHICH: u8, const HOW: u8>(binding: &'static Binding, args: Args, count: usize) -> usize {
     // Taken away from the thread, as a callback may wait too.
     let borrow = |thread: &mut event::Thread| {
         thread.scratch.try_reserve(count * WORDS_A_REQUEST).ok().map(|()| std::mem::take(&mut thread.scratch))
@@ -118,7 +142,7 @@ unsafe fn complete_many<const WHICH: u8, const TEST: bool>(
     // SAFETY: the shape; the room is large enough.
     unsafe {
         let Some(Some(mut room)) = event::with_thread(borrow) else { return plain(binding, args) };
-        let result = complete_in::<WHICH, TEST, true>(binding, args, count, room.spare_capacity_mut().as_mut_ptr());
+        let result = complete_in::<WHICH, HOW, true>(binding, args, count, room.spare_capacity_mut().as_mut_ptr());
         event::with_thread(|thread| thread.scratch = room);
         result
     }
@@ -126,17 +150,22 @@ unsafe fn complete_many<const WHICH: u8, const TEST: bool>(
 
 /// `room` has `WORDS_A_REQUEST` words for each of `count` requests. `MANY` gives each caller its own copy to inline.
 #[inline(always)]
-unsafe fn complete_in<const WHICH: u8, const TEST: bool, const MANY: bool>(
+unsafe fn complete_in<const WHICH: u8, const HOW: u8, const MANY: bool>(
     binding: &'static Binding,
     args: Args,
     count: usize,
     room: *mut MaybeUninit<u64>,
 ) -> usize {
-    let requests = args.pointer::<u8>(usize::from(WHICH != ONE));
+    // Only this form takes the handle itself. On our processors a word starts with its low half.
+    let by_value = args.word(0);
+    let requests = match (WHICH, HOW) {
+        (ONE, LOOK) => (&raw const by_value).cast(),
+        _ => args.pointer::<u8>(usize::from(WHICH != ONE)).cast_const(),
+    };
     let status_position = match WHICH {
-        ONE => 1 + usize::from(TEST),
-        EVERY => 2 + usize::from(TEST),
-        ANY => 3 + usize::from(TEST),
+        ONE => 1 + usize::from(HOW != WAIT),
+        EVERY => 2 + usize::from(HOW != WAIT),
+        ANY => 3 + usize::from(HOW != WAIT),
         _ => 4,
     };
     // SAFETY: the positions are those of the standard. Before the call we read only what the MPI will read,
@@ -152,11 +181,11 @@ unsafe fn complete_in<const WHICH: u8, const TEST: bool, const MANY: bool>(
         if args.word(status_position) == abi.status_ignore {
             args.replace(status_position, room.add(count) as usize);
         }
-        let entered = binding.enter(args, || TEST);
+        let entered = binding.enter(args, || HOW != WAIT);
         let result: usize = binding.forward(entered, args);
         let code = error_handlers::true_code(result, entered.begin);
         // A test's flag comes before its status; `Testsome` has a count instead.
-        if TEST
+        if HOW != WAIT
             && code == SUCCESS
             && entered.begin.is_some()
             && args.pointer::<i32>(if WHICH == SOME { 2 } else { status_position - 1 }).read() == 0
@@ -189,7 +218,10 @@ unsafe fn complete_in<const WHICH: u8, const TEST: bool, const MANY: bool>(
                         let status = Status(statuses.add(nth * abi.status_bytes));
                         let succeeded = code == SUCCESS || abi.status_field(status, StatusField::Error) == SUCCESS;
                         if let Some(index) = index.filter(|&index| index < count && succeeded) {
-                            finish(call, abi.handle_at(before, index), status);
+                            match HOW {
+                                LOOK => note_done(call, abi.handle_at(before, index), status),
+                                _ => finish(call, abi.handle_at(before, index), status),
+                            }
                         }
                     }
                 }
@@ -209,7 +241,7 @@ unsafe fn discard_failed(call: &mut Call, before: *const u8, after: *const u8, c
         // SAFETY: both arrays have `count` handles.
         let [before, after] = [before, after].map(|handles| unsafe { call.library.abi.handle_at(handles, index) });
         if before != after {
-            discard(call, before, |_| true);
+            discard(call, before, |_, pending| Some(cancellation(pending)));
         }
     }
 }
@@ -217,33 +249,38 @@ unsafe fn discard_failed(call: &mut Call, before: *const u8, after: *const u8, c
 /// Books the end of a request that has completed with this status.
 #[inline(always)]
 unsafe fn finish(call: &mut Call, request: Handle, status: Status) {
-    let library = call.library;
-    library.requests.by_request.visit(
+    call.library.requests.by_request.visit(
         call.is_threaded(),
         request,
         call.begin,
         #[inline(always)]
         |pending| {
             if pending.record.request != 0 {
-                let posted = &pending.record;
-                // SAFETY: the MPI has filled in the status, as far as this kind of request has one.
-                let record = unsafe {
-                    match pending.outcome {
-                        _ if pending.cancel_requested && library.was_cancelled(status) => cancellation(pending),
-                        Outcome::Booked => Record { operation: Operation::Done, ..*posted },
-                        Outcome::Message => arrival(call, posted, pending.communicator.as_deref(), status),
-                        Outcome::Declared => Record { operation: Operation::Receive, ..*posted },
-                        Outcome::Read => {
-                            let received = library.status_size(status).min(posted.received);
-                            crate::sources::files::mpi_io::read_completed(posted.request, received);
-                            Record { received, ..*posted }
-                        }
-                    }
-                };
+                // SAFETY: the caller's promise.
+                let record = unsafe { ending(call, pending, status) };
                 call.emit(&record);
             }
             (pending.record.request, pending.cancel_requested) = (0, false);
             pending.persistent
         },
     );
+}
+
+#[inline(always)]
+unsafe fn ending(call: &Call, pending: &Pending, status: Status) -> Record {
+    let (library, posted) = (call.library, &pending.record);
+    // SAFETY: the MPI has filled in the status, as far as this kind of request has one.
+    unsafe {
+        match pending.outcome {
+            _ if pending.cancel_requested && library.was_cancelled(status) => cancellation(pending),
+            Outcome::Booked => Record { operation: Operation::Done, ..*posted },
+            Outcome::Message => arrival(call, posted, pending.communicator.as_deref(), status),
+            Outcome::Declared => Record { operation: Operation::Receive, ..*posted },
+            Outcome::Read => {
+                let received = library.status_size(status).min(posted.received);
+                crate::sources::files::mpi_io::read_completed(posted.request, received);
+                Record { received, ..*posted }
+            }
+        }
+    }
 }

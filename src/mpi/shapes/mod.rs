@@ -53,7 +53,7 @@ macro_rules! hot {
 pub fn of(function: &Function, abi_is_known: bool) -> Shape {
     use Shape::{Decoded, Handler};
     use collective::{ALL, NEIGHBOURS, SAME, TYPED, VARIED, all_gather, all_to_all, gather, scatter};
-    use completion::{ANY, EVERY, ONE, SOME, complete};
+    use completion::{ANY, EVERY, LOOK, ONE, SOME, TEST, WAIT, complete};
     let receiving = if function.mode == Mode::Blocking { Shape::WithStatus } else { Decoded };
     match function.shape {
         "" => Shape::Plain,
@@ -84,14 +84,18 @@ pub fn of(function: &Function, abi_is_known: bool) -> Shape {
         "cancel" => Handler(completion::cancel),
         "free_request" => Handler(completion::free_request),
         "poll" => Handler(completion::poll),
-        "wait" => Handler(complete::<ONE, false>),
-        "waitall" => Handler(complete::<EVERY, false>),
-        "waitany" => Handler(complete::<ANY, false>),
-        "waitsome" => Handler(complete::<SOME, false>),
-        "test" => Handler(complete::<ONE, true>),
-        "testall" => Handler(complete::<EVERY, true>),
-        "testany" => Handler(complete::<ANY, true>),
-        "testsome" => Handler(complete::<SOME, true>),
+        "wait" => Handler(complete::<ONE, WAIT>),
+        "waitall" => Handler(complete::<EVERY, WAIT>),
+        "waitany" => Handler(complete::<ANY, WAIT>),
+        "waitsome" => Handler(complete::<SOME, WAIT>),
+        "test" => Handler(complete::<ONE, TEST>),
+        "testall" => Handler(complete::<EVERY, TEST>),
+        "testany" => Handler(complete::<ANY, TEST>),
+        "testsome" => Handler(complete::<SOME, TEST>),
+        "look" => Handler(complete::<ONE, LOOK>),
+        "look_all" => Handler(complete::<EVERY, LOOK>),
+        "look_any" => Handler(complete::<ANY, LOOK>),
+        "look_some" => Handler(complete::<SOME, LOOK>),
 
         "barrier" => Decoded(collective::barrier),
         "bcast" => Decoded(collective::broadcast),
