@@ -55,6 +55,12 @@ def test_itt_gets_numbers_and_pauses_with_no_mpi(collector):
     assert sum(call.startswith("counter_set_value_v3") for call in calls) == 3
 
 
+def test_a_process_with_no_events_loads_neither_tool(collector):
+    env = {"INTEL_LIBITTNOTIFY64": str(collector), "INTEL_LIBITTNOTIFY_LOG_DIR": "."}
+    job = run("true", env=env | {"ROCPROF_MARKER_API_TRACE": "1"})
+    assert (job.stderr, list(job.folder.iterdir())) == ("", [])
+
+
 def test_a_missing_collector_does_no_harm():
     env = {"INTEL_LIBITTNOTIFY64": "/no/such/collector.so"}
     assert run(build_with_markers("markers/every_kind.c"), env=env).stdout == "errno 42\n"
