@@ -1,45 +1,73 @@
 //! The events of one thread within a window of time, with every range closed.
 
-use std::collections::VecDeque;
 use std::ops::Range;
 
+use mpinvtx_format::read::Process;
 use mpinvtx_format::{Event, Fold, SiteId};
 
+/// Gives `take` the events until it returns false. For speed, mark it `#[inline(always)]`.
+///
 /// Ranges and folds are cut at the window's ends. A call's records come only if it begins in the window.
 /// Ranges that never end, as the process died or its trace is damaged, end at its last sign of life.
-pub struct Excerpt<I> {
-    events: Option<I>,
+#[inline(always)]
+pub fn excerpt(process: &Process, thread: usize, window: Range<u64>, mut take: impl FnMut(Event) -> bool) {
+    if window.is_empty() {
+        return;
+    }
+    let overlaps = process.threads.get(thread).is_some_and(|thread| thread.rows.iter().any(|row| row.overlapping));
+    let mut state = Excerpt { window, ..Excerpt::default() };
+    let has_stopped = process.events(thread).read_while(
+        #[inline(always)]
+        |event| match span_of(&event) {
+            Some(span) if state.has_begun && span.start >= state.window.start && span.end < state.window.end => {
+                state.now = span.end;
+                match state.track(event) {
+                    Some(event) => take(event),
+                    None => true,
+                }
+            }
+            None if event != Event::Gap => !state.shows_details || take(event),
+            // An overlapping range that began in the window may end long after it.
+            _ => state.at_edge(event, &mut take) && (overlaps || !state.has_ended),
+        },
+    );
+    if !has_stopped {
+        state.close(process.last_ticks().max(state.now));
+        state.hand_on(&mut take);
+    }
+}
+
+#[derive(Default)]
+struct Excerpt {
     window: Range<u64>,
-    last_ticks: u64,
     /// The time of the latest event, up to which nothing is missing.
     now: u64,
     /// The site and start of each open range. Until the window is reached, none has been shown.
     open: Vec<(SiteId, u64)>,
     has_begun: bool,
+    has_ended: bool,
     /// Whether records and numbers belong to something that is shown.
     shows_details: bool,
-    queued: VecDeque<Event>,
+    queued: Vec<Event>,
 }
 
-impl<I: Iterator<Item = Event>> Excerpt<I> {
-    pub fn new(events: I, window: Range<u64>, last_ticks: u64) -> Self {
-        let (events, open, queued) = (Some(events).filter(|_| !window.is_empty()), Vec::new(), VecDeque::new());
-        Self { events, window, last_ticks, now: 0, open, has_begun: false, shows_details: false, queued }
+impl Excerpt {
+    /// Handles whatever is not an ordinary event in the middle of the window.
+    #[inline(never)]
+    fn at_edge(&mut self, event: Event, take: &mut impl FnMut(Event) -> bool) -> bool {
+        self.queue(event);
+        self.hand_on(take)
     }
 
-    /// Handles whatever is not an ordinary event in the middle of the window.
-    #[cold]
-    fn at_edge(&mut self, event: Option<Event>) {
-        let Some(event) = event else {
-            self.events = None;
-            return self.close(self.last_ticks.max(self.now));
-        };
+    #[inline(never)]
+    fn hand_on(&mut self, take: &mut impl FnMut(Event) -> bool) -> bool {
+        self.queued.drain(..).all(take)
+    }
+
+    fn queue(&mut self, event: Event) {
         let Some(Range { start, end }) = span_of(&event) else {
-            if event == Event::Gap {
-                self.close(self.now);
-                self.queued.push_back(event);
-            }
-            return;
+            self.close(self.now);
+            return self.queued.push(Event::Gap);
         };
         self.now = self.now.max(end);
         if end >= self.window.start {
@@ -50,13 +78,15 @@ impl<I: Iterator<Item = Event>> Excerpt<I> {
             Event::Polls { site, fold } if from < to => {
                 let share = |whole: u64| (whole as f64 * (to - from) as f64 / (end - start) as f64).round() as u64;
                 let fold = Fold { start: from, end: to, calls: share(fold.calls).max(1), ticks: share(fold.ticks) };
-                self.queued.push_back(Event::Polls { site, fold });
+                self.queued.push(Event::Polls { site, fold });
             }
             Event::Overlapping { site, .. } if from < to => {
-                self.queued.push_back(Event::Overlapping { site, start: from, ticks: to });
+                self.queued.push(Event::Overlapping { site, start: from, ticks: to });
             }
-            // Those that began in the window may end long after it, so the rest of the trace is read too.
-            _ if end >= self.window.end => self.close(end),
+            _ if end >= self.window.end => {
+                self.has_ended |= matches!(event, Event::Enter { .. } | Event::Leave { .. });
+                self.close(end);
+            }
             _ if self.has_begun => {
                 let shown = self.track(event);
                 self.queued.extend(shown);
@@ -78,7 +108,7 @@ impl<I: Iterator<Item = Event>> Excerpt<I> {
         self.shows_details = false;
         for (site, start) in self.open.drain(..).rev().filter(|_| self.has_begun) {
             let start = start.max(self.window.start);
-            self.queued.push_back(Event::Leave { site, start, ticks: ticks.min(self.window.end).max(start) });
+            self.queued.push(Event::Leave { site, start, ticks: ticks.min(self.window.end).max(start) });
         }
     }
 
@@ -94,33 +124,6 @@ impl<I: Iterator<Item = Event>> Excerpt<I> {
             _ => {}
         }
         Some(event)
-    }
-}
-
-impl<I: Iterator<Item = Event>> Iterator for Excerpt<I> {
-    type Item = Event;
-
-    #[inline(always)]
-    fn next(&mut self) -> Option<Event> {
-        loop {
-            if let Some(event) = self.queued.pop_front() {
-                return Some(event);
-            }
-            let event = self.events.as_mut()?.next();
-            match (event, event.as_ref().and_then(span_of)) {
-                (Some(event), Some(span))
-                    if self.has_begun && span.start >= self.window.start && span.end < self.window.end =>
-                {
-                    self.now = span.end;
-                    if let Some(event) = self.track(event) {
-                        return Some(event);
-                    }
-                }
-                (Some(Event::Record(_) | Event::Number(_)), _) if self.shows_details => return event,
-                (Some(Event::Record(_) | Event::Number(_)), _) => {}
-                _ => self.at_edge(event),
-            }
-        }
     }
 }
 

@@ -5,7 +5,7 @@ use mpinvtx_format::Event;
 use mpinvtx_format::read::Job;
 use rayon::prelude::*;
 
-use crate::excerpt::Excerpt;
+use crate::excerpt::excerpt;
 use crate::replay::{Clocks, Scope, clipped};
 
 pub fn narrow(job: &mut Job, scope: &Scope, clocks: &Clocks) -> anyhow::Result<()> {
@@ -17,12 +17,14 @@ pub fn narrow(job: &mut Job, scope: &Scope, clocks: &Clocks) -> anyhow::Result<(
             let opens_scope: Vec<bool> = process.sites.iter().map(|site| selects(process.name(site.name))).collect();
             let mut ticks_inside = 0;
             let profile = process.profile_of(|thread, take| {
-                let excerpt = Excerpt::new(process.events(thread), ticks.clone(), process.last_ticks());
-                if scope.region.is_none() {
-                    return excerpt.for_each(take);
-                }
-                let inside = inside_regions(excerpt, &opens_scope, take);
-                ticks_inside += if thread == process.main_thread() { inside } else { 0 };
+                let mut regions = Regions { opens_scope: &opens_scope, depth: 0, ticks: 0 };
+                excerpt(process, thread, ticks.clone(), |event| {
+                    if scope.region.is_none() || regions.hold(&event) {
+                        take(event);
+                    }
+                    true
+                });
+                ticks_inside += if thread == process.main_thread() { regions.ticks } else { 0 };
             });
             if scope.region.is_some() {
                 // All ranks' windows start together, so that the run is as long as the most that one spends inside.
@@ -34,22 +36,26 @@ pub fn narrow(job: &mut Job, scope: &Scope, clocks: &Clocks) -> anyhow::Result<(
     )
 }
 
-/// Passes on the chosen ranges with all that is in them, and gives their length.
-fn inside_regions(events: impl Iterator<Item = Event>, opens_scope: &[bool], take: &mut dyn FnMut(Event)) -> u64 {
-    let (mut depth, mut inside) = (0, 0);
-    for event in events {
-        if let Event::Enter { site, .. } = event
-            && (depth > 0 || opens_scope.get(site.0 as usize) == Some(&true))
-        {
-            depth += 1;
-        }
-        if depth > 0 {
-            take(event);
-            if let Event::Leave { start, ticks, .. } = event {
-                depth -= 1;
-                inside += if depth == 0 { ticks.saturating_sub(start) } else { 0 };
+/// Follows the chosen ranges of one thread, and sums their lengths.
+struct Regions<'a> {
+    opens_scope: &'a [bool],
+    depth: u32,
+    ticks: u64,
+}
+
+impl Regions<'_> {
+    fn hold(&mut self, event: &Event) -> bool {
+        match *event {
+            Event::Enter { site, .. } if self.depth > 0 || self.opens_scope.get(site.0 as usize) == Some(&true) => {
+                self.depth += 1;
             }
+            Event::Leave { start, ticks, .. } if self.depth > 0 => {
+                self.depth -= 1;
+                self.ticks += if self.depth == 0 { ticks.saturating_sub(start) } else { 0 };
+                return true;
+            }
+            _ => {}
         }
+        self.depth > 0
     }
-    inside
 }

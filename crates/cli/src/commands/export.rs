@@ -17,7 +17,7 @@ use crate::symbols::SymbolOptions;
 #[command(after_help = "Examples:
   mpinvtx export my-run -o trace.pftrace --ranks 0-7
   mpinvtx export my-run --format otf2 -o for-vampir
-  mpinvtx export my-run --format parquet -o tables")]
+  srun -n 32 mpinvtx export my-run --format parquet -o tables")]
 pub struct Arguments {
     #[command(flatten)]
     input: Input,

@@ -54,6 +54,11 @@ impl<'a> Source<'a> {
         lanes: &[usize],
         write: impl Fn(usize, &Progress) -> anyhow::Result<T> + Sync,
     ) -> anyhow::Result<Vec<T>> {
+        // Each rank's buffers then take the pages of the last one's, which saves faulting in fresh ones.
+        for limit in [libc::M_TRIM_THRESHOLD, libc::M_MMAP_THRESHOLD] {
+            // SAFETY: it only sets a limit of the allocator.
+            unsafe { libc::mallopt(limit, 32 << 20) };
+        }
         let ranges = lanes.iter().map(|&lane| Progress::ranges_of(&self.job.processes[lane])).sum();
         let progress = Progress::new("Exporting", ranges);
         lanes.par_iter().with_max_len(1).map(|&lane| write(lane, &progress)).collect()

@@ -2,12 +2,13 @@
 
 use std::collections::BTreeMap;
 
+use mpinvtx_format::read::Process;
 use mpinvtx_format::{Frame, NameId, Table};
 
 use super::Source;
 use crate::replay::Time;
 
-/// The kind of figure, the function or file, and for samples the place in it.
+/// The kind of figure, the function or file, and for samples their source line.
 pub type Key = (&'static str, String, Option<String>);
 
 #[derive(Default)]
@@ -18,7 +19,7 @@ pub struct Total {
 }
 
 /// They cover the whole run, so a window has none.
-pub fn totals(source: &Source, lane: usize, by_place: bool) -> BTreeMap<Key, Total> {
+pub fn totals(source: &Source, lane: usize, by_line: bool) -> BTreeMap<Key, Total> {
     let (process, mut totals) = (&source.job.processes[lane], BTreeMap::<Key, Total>::new());
     for tally in process.tallies.iter().filter(|_| source.window.is_whole()) {
         let [count, time, bytes, ..] = tally.values;
@@ -28,12 +29,8 @@ pub fn totals(source: &Source, lane: usize, by_place: bool) -> BTreeMap<Key, Tot
             Table::FileReads => (named("file_reads"), source.timebases[lane].duration(time), bytes),
             Table::FileWrites => (named("file_writes"), source.timebases[lane].duration(time), bytes),
             Table::Samples => {
-                let frame = Frame::from_key(tally.key);
-                // Symbols are looked up just before a return address, and this is the instruction's own.
-                let places = source.symbols.inlined(process, Frame { address: frame.address + 1, ..frame });
-                let function = places.last().and_then(|place| place.caller.clone().or(place.module.clone()));
-                let place = by_place.then(|| places[0].to_string());
-                (("samples", function.unwrap_or("(unknown)".into()), place), time as Time, 0)
+                let (function, line) = sampled_place(source, process, Frame::from_key(tally.key), by_line);
+                (("samples", function, line), time as Time, 0)
             }
             _ => continue,
         };
@@ -43,6 +40,17 @@ pub fn totals(source: &Source, lane: usize, by_place: bool) -> BTreeMap<Key, Tot
         total.bytes = total.bytes.saturating_add(bytes);
     }
     totals
+}
+
+/// Code with no symbol goes by the name of its file.
+fn sampled_place(source: &Source, process: &Process, frame: Frame, wants_line: bool) -> (String, Option<String>) {
+    let Some(module) = process.module(frame.module) else { return ("(unknown)".into(), None) };
+    let function = source.symbols.function_at(module, frame.address).map(|(_, (name, _))| name);
+    let file = || module.path.file_name().unwrap_or_default().to_string_lossy().into();
+    // A frame is taken for a return address, and this is the instruction's own.
+    let place = || source.symbols.inlined(process, Frame { address: frame.address + 1, ..frame }).swap_remove(0);
+    let line = wants_line.then(place).filter(|place| place.line.is_some());
+    (function.unwrap_or_else(file), line.map(|place| place.to_string()))
 }
 
 impl Total {

@@ -3,9 +3,9 @@
 use mpinvtx_format::{Event, NameId, Record, SiteId, Value};
 
 use super::Source;
-use crate::excerpt::Excerpt;
+use crate::excerpt::excerpt;
 use crate::progress::Progress;
-use crate::replay::Time;
+use crate::replay::{Span, Time, Timebase};
 
 /// How many ranges pass between two looks at the progress bar.
 const STRIDE: u64 = 1 << 12;
@@ -63,69 +63,131 @@ pub fn walk(
     writer: &mut impl Writer,
 ) -> anyhow::Result<()> {
     let (process, timebase, span) = (&source.job.processes[lane], source.timebases[lane], source.span());
-    let label = |site: SiteId| source.labels.numbers[lane].get(site.0 as usize).copied().unwrap_or(0);
-    let time = |ticks| timebase.time(ticks).clamp(span.start, span.end);
     let ticks = |time: Option<Time>, otherwise| time.map_or(otherwise, |time| timebase.ticks(time));
     let window = ticks(source.window.from, 0)..ticks(source.window.to, u64::MAX);
-    // The open ranges, and where their records begin.
-    let (mut open, mut records) = (Vec::<(Range, usize)>::new(), Vec::new());
-    // An event that is held back, as the next may be its number or its record.
-    let (mut held, mut unranged) = (None::<Range>, None);
-    let (mut now, mut ranges) = (span.start, 0);
-    for event in Excerpt::new(process.events(thread), window, process.last_ticks()) {
-        if let Event::Number(number) = event {
-            held.as_mut()
-                .or(open.last_mut().map(|(range, _)| range))
-                .into_iter()
-                .for_each(|it| it.number = Some(number));
-            continue;
-        }
-        if let Some(range) = held.take() {
-            writer.range(&range, &[])?;
-        }
-        let depth = open.len() as u32;
-        let range = |shape, site, start, end| Range { shape, label: label(site), start, end, depth, number: None };
+    let (labels, (open, records, held, unranged)) = (&source.labels.numbers[lane], Default::default());
+    let (now, rank) = (span.start, process.rank());
+    let mut walker =
+        Walker { writer, progress, rank, labels, timebase, span, open, records, held, unranged, now, ranges: 0 };
+    let mut outcome = Ok(());
+    excerpt(
+        process,
+        thread,
+        window,
+        #[inline(always)]
+        |event| walker.take(event).map_err(|error| outcome = Err(error)).is_ok(),
+    );
+    progress.inspect(|progress| progress.add(walker.ranges % STRIDE));
+    outcome.and_then(|()| walker.release())
+}
+
+struct Walker<'a, W> {
+    writer: &'a mut W,
+    progress: Option<&'a Progress>,
+    rank: u32,
+    /// By site.
+    labels: &'a [u32],
+    timebase: Timebase,
+    span: Span,
+    /// The open ranges, and where their records begin.
+    open: Vec<(Range, usize)>,
+    records: Vec<Record>,
+    /// A range that does not nest, which the next event may give a number.
+    held: Option<Range>,
+    /// The call with no range whose record comes next.
+    unranged: Option<(NameId, Time)>,
+    now: Time,
+    ranges: u64,
+}
+
+impl<W: Writer> Walker<'_, W> {
+    #[inline(always)]
+    fn take(&mut self, event: Event) -> anyhow::Result<()> {
         match event {
-            Event::Enter { site, ticks } => {
-                now = now.max(time(ticks));
-                open.push((range(Shape::Nested, site, now, now), records.len()));
-                writer.enter(label(site), now)?;
+            Event::Enter { site, ticks } => self.enter(site, ticks),
+            Event::Leave { ticks, .. } => self.leave(ticks),
+            Event::Record(record) if self.unranged.is_none() && !self.open.is_empty() => {
+                self.records.push(record);
+                Ok(())
             }
-            Event::Record(record) => match unranged.take() {
-                Some((name, time)) => writer.unranged(name, time, &record)?,
-                None => records.extend((depth > 0).then_some(record)),
-            },
-            Event::Leave { ticks, .. } => {
-                let Some((range, first)) = open.pop() else { continue };
-                now = now.max(time(ticks));
-                writer.range(&Range { end: now, ..range }, &records[first..])?;
-                records.truncate(first);
-                ranges += 1;
-                if ranges % STRIDE == 0 {
-                    progress.inspect(|progress| progress.add(STRIDE));
-                }
-            }
-            Event::Polls { site, fold } => {
-                let start = now.max(time(fold.start));
-                let shape = Shape::Polls { calls: fold.calls, estimate: timebase.duration(fold.ticks) };
-                writer.range(&range(shape, site, start, start.max(time(fold.end))), &[])?;
-            }
-            Event::Mark { site, ticks } => {
-                now = now.max(time(ticks));
-                held = Some(range(Shape::Mark, site, now, now));
-            }
-            Event::Overlapping { site, start, ticks } => {
-                held = Some(Range { depth: 0, ..range(Shape::Overlapping, site, time(start), time(ticks.max(start))) });
-            }
-            Event::Unranged { name, ticks } => unranged = Some((name, time(ticks))),
-            Event::Counter { name, ticks, value } => writer.counter(name, time(ticks), value.as_f64())?,
-            Event::Paused { paused, ticks } => writer.paused(paused, time(ticks))?,
-            Event::Gap => eprintln!("mpinvtx: rank {}: a damaged part of the trace is left out", process.rank()),
-            Event::Number(_) => {}
+            _ => self.take_rare(event),
         }
     }
-    progress.inspect(|progress| progress.add(ranges % STRIDE));
-    held.map_or(Ok(()), |range| writer.range(&range, &[]))
+
+    fn enter(&mut self, site: SiteId, ticks: u64) -> anyhow::Result<()> {
+        self.release()?;
+        self.now = self.now.max(self.time(ticks));
+        let range = self.range(Shape::Nested, site, self.now, self.now);
+        self.open.push((range, self.records.len()));
+        self.writer.enter(range.label, self.now)
+    }
+
+    fn leave(&mut self, ticks: u64) -> anyhow::Result<()> {
+        self.release()?;
+        let Some((range, first)) = self.open.pop() else { return Ok(()) };
+        self.now = self.now.max(self.time(ticks));
+        self.writer.range(&Range { end: self.now, ..range }, &self.records[first..])?;
+        self.records.truncate(first);
+        self.ranges += 1;
+        if self.ranges.is_multiple_of(STRIDE) {
+            self.progress.inspect(|progress| progress.add(STRIDE));
+        }
+        Ok(())
+    }
+
+    #[inline(never)]
+    fn take_rare(&mut self, event: Event) -> anyhow::Result<()> {
+        if let Event::Number(number) = event {
+            if let Some(range) = self.held.as_mut().or(self.open.last_mut().map(|(range, _)| range)) {
+                range.number = Some(number);
+            }
+            return Ok(());
+        }
+        self.release()?;
+        match event {
+            Event::Polls { site, fold } => {
+                let start = self.now.max(self.time(fold.start));
+                let shape = Shape::Polls { calls: fold.calls, estimate: self.timebase.duration(fold.ticks) };
+                self.held = Some(self.range(shape, site, start, start.max(self.time(fold.end))));
+            }
+            Event::Mark { site, ticks } => {
+                self.now = self.now.max(self.time(ticks));
+                self.held = Some(self.range(Shape::Mark, site, self.now, self.now));
+            }
+            Event::Overlapping { site, start, ticks } => {
+                let range = self.range(Shape::Overlapping, site, self.time(start), self.time(ticks.max(start)));
+                self.held = Some(Range { depth: 0, ..range });
+            }
+            Event::Unranged { name, ticks } => self.unranged = Some((name, self.time(ticks))),
+            Event::Record(record) => {
+                return self.unranged.take().map_or(Ok(()), |(name, time)| self.writer.unranged(name, time, &record));
+            }
+            Event::Counter { name, ticks, value } => self.writer.counter(name, self.time(ticks), value.as_f64())?,
+            Event::Paused { paused, ticks } => self.writer.paused(paused, self.time(ticks))?,
+            Event::Gap => eprintln!("mpinvtx: rank {}: a damaged part of the trace is left out", self.rank),
+            Event::Enter { .. } | Event::Leave { .. } | Event::Number(_) => {}
+        }
+        Ok(())
+    }
+
+    #[inline(always)]
+    fn release(&mut self) -> anyhow::Result<()> {
+        let Some(range) = &self.held else { return Ok(()) };
+        self.writer.range(range, &[])?;
+        self.held = None;
+        Ok(())
+    }
+
+    #[inline(always)]
+    fn time(&self, ticks: u64) -> Time {
+        self.timebase.time(ticks).max(self.span.start).min(self.span.end)
+    }
+
+    #[inline(always)]
+    fn range(&self, shape: Shape, site: SiteId, start: Time, end: Time) -> Range {
+        let label = self.labels.get(site.0 as usize).copied().unwrap_or(0);
+        Range { shape, label, start, end, depth: self.open.len() as u32, number: None }
+    }
 }
 
 /// The bytes that a call sent and received, or wrote and read, as the report books them.

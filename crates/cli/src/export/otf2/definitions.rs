@@ -4,7 +4,7 @@ use std::ffi::CString;
 use std::sync::{Mutex, PoisonError};
 
 use indexmap::IndexSet;
-use mpinvtx_format::Name;
+use mpinvtx_format::{Name, counters};
 
 use super::Location;
 use super::archive::Archive;
@@ -23,6 +23,7 @@ const COMM_LOCATIONS: u8 = 4;
 const COMM_GROUP: u8 = 5;
 const COMM_SELF: u8 = 6;
 const OTHER_METRIC: u8 = 0;
+const ACCUMULATED_SINCE_START: u8 = 0;
 const ABSOLUTE_POINT: u8 = 0x11;
 const DECIMAL: u8 = 1;
 const ASYNCHRONOUS: u8 = 2;
@@ -143,8 +144,9 @@ impl<'a> Definitions<'a> {
             define!(out, WriteRegion(number, text, text, empty, role, paradigm, 0, file, 0, 0));
         }
         for (name, number) in self.metrics.lock().unwrap_or_else(PoisonError::into_inner).iter().zip(0..) {
+            let mode = if counters::is_total(name) { ACCUMULATED_SINCE_START } else { ABSOLUTE_POINT };
             let (name, kind) = (out.string(name)?, types::DOUBLE);
-            define!(out, WriteMetricMember(number, name, empty, OTHER_METRIC, ABSOLUTE_POINT, kind, DECIMAL, 0, empty));
+            define!(out, WriteMetricMember(number, name, empty, OTHER_METRIC, mode, kind, DECIMAL, 0, empty));
             define!(out, WriteMetricClass(number, 1, &number, ASYNCHRONOUS, ON_CPU));
         }
         self.write_communicators(out)

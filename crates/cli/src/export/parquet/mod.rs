@@ -5,16 +5,15 @@ mod table;
 use std::path::Path;
 
 use bytes::Bytes;
-use mpinvtx_format::read::Process;
 use mpinvtx_format::{NameId, Record, RecordKind, Value};
 use parquet::data_type::ByteArray;
 
 use super::Source;
 use super::labels::Label;
-use super::totals::totals;
+use super::totals::{Key, totals};
 use super::walk::{Range, Shape, Writer, booked_bytes, walk};
 use crate::replay::Time;
-use table::Cell::{self, Double, Integer, Null, Text};
+use table::Cell::{self, Double, Integer, Text};
 use table::{Table, Type};
 
 const CALLS: [(&str, Type); 12] = [
@@ -79,15 +78,16 @@ struct Texts {
 }
 
 struct Rows<'a> {
-    process: &'a Process,
+    /// Of the process, by id. The last stands for those that were lost.
+    names: &'a [ByteArray],
     thread: Cell<'a>,
     /// By label.
     texts: &'a [Texts],
     operations: &'a [(RecordKind, ByteArray)],
     mark: &'a ByteArray,
-    calls: Table<{ CALLS.len() }>,
-    messages: Table<{ MESSAGES.len() }>,
-    counters: Table<{ COUNTERS.len() }>,
+    calls: Table<'a, { CALLS.len() }>,
+    messages: Table<'a, { MESSAGES.len() }>,
+    counters: Table<'a, { COUNTERS.len() }>,
 }
 
 pub fn write(source: &Source, lanes: &[usize], root: &Path) -> anyhow::Result<()> {
@@ -97,13 +97,15 @@ pub fn write(source: &Source, lanes: &[usize], root: &Path) -> anyhow::Result<()
         site: label.place.as_ref().map(|place| lasting(&place.to_string())),
     };
     let texts: Vec<_> = source.labels.all.iter().map(texts).collect();
-    let (operations, mark) = (OPERATIONS.map(|(kind, text)| (kind, lasting(text))), lasting("mark"));
+    let (operations, mark) = (OPERATIONS.map(|(kind, name)| (kind, lasting(name))), lasting("mark"));
     source.each_lane(lanes, |lane, progress| {
         let process = &source.job.processes[lane];
         let partition = format!("rank={}", process.rank());
+        let name = |id| ByteArray::from(&process.name(NameId(id)).text[..]);
+        let names: Vec<_> = (0..=process.names.len() as u32).map(name).collect();
         let mut rows = Rows {
-            process,
-            thread: Null,
+            names: &names,
+            thread: Integer(0),
             texts: &texts,
             operations: &operations,
             mark: &mark,
@@ -115,26 +117,39 @@ pub fn write(source: &Source, lanes: &[usize], root: &Path) -> anyhow::Result<()
             rows.thread = Integer(thread as i64);
             walk(source, (lane, thread), Some(progress), &mut rows)?;
         }
-        let mut table = Table::create(root, &["totals", &partition], TOTALS)?;
-        for ((kind, name, site), total) in totals(source, lane, true) {
-            let (kind, name, site) = (kind.into(), name[..].into(), site.as_deref().map(ByteArray::from));
-            let (count, time, bytes) = (unsigned(total.count), Integer(total.nanoseconds), unsigned(total.bytes));
-            table.push([Text(&kind), Text(&name), site.as_ref().map_or(Null, Text), count, time, bytes])?;
-        }
-        table.finish().and(rows.calls.finish()).and(rows.messages.finish()).and(rows.counters.finish())
+        rows.calls.finish().and(rows.messages.finish()).and(rows.counters.finish())?;
+        write_totals(source, lane, root, &partition)
     })?;
     Ok(())
 }
 
-pub fn write_ranks_table(source: &Source, root: &Path) -> anyhow::Result<()> {
-    let mut table = Table::create(root, &["ranks"], RANKS)?;
-    for (process, timebase) in source.job.processes.iter().zip(&source.timebases) {
-        let [init, finalize] = [process.window().start, process.window().end].map(|it| Integer(timebase.time(it)));
-        let (host, main_thread) = (process.identity.host[..].into(), Integer(process.main_thread() as i64));
-        let complete = Integer(process.is_complete().into());
-        table.push([Integer(process.rank().into()), Text(&host), main_thread, init, finalize, complete])?;
+fn write_totals(source: &Source, lane: usize, root: &Path, partition: &str) -> anyhow::Result<()> {
+    let totals = totals(source, lane, true);
+    let texts = |(kind, name, site): &Key| [Some(*kind), Some(name), site.as_deref()].map(|it| it.map(ByteArray::from));
+    let texts: Vec<_> = totals.keys().map(texts).collect();
+    let mut table = Table::create(root, &["totals", partition], TOTALS)?;
+    for (texts, total) in texts.iter().zip(totals.values()) {
+        let [kind, name, site] = texts.each_ref().map(|text| Text(text.as_ref()));
+        table.push([kind, name, site, unsigned(total.count), Integer(total.nanoseconds), unsigned(total.bytes)])?;
     }
     table.finish()
+}
+
+pub fn write_ranks_table(source: &Source, root: &Path) -> anyhow::Result<()> {
+    let hosts: Vec<ByteArray> = source.job.processes.iter().map(|process| process.identity.host[..].into()).collect();
+    let mut table = Table::create(root, &["ranks"], RANKS)?;
+    for ((process, timebase), host) in source.job.processes.iter().zip(&source.timebases).zip(&hosts) {
+        let [init, finalize] = [process.window().start, process.window().end].map(|it| Integer(timebase.time(it)));
+        let main_thread = Integer(process.main_thread() as i64);
+        let complete = Integer(process.is_complete().into());
+        table.push([Integer(process.rank().into()), text(host), main_thread, init, finalize, complete])?;
+    }
+    table.finish()
+}
+
+#[inline(always)]
+fn text(text: &ByteArray) -> Cell<'_> {
+    Text(Some(text))
 }
 
 #[inline(always)]
@@ -153,24 +168,24 @@ impl Writer for Rows<'_> {
         self.calls.push([
             self.thread,
             Integer(range.depth.into()),
-            Text(if range.shape == Shape::Mark { self.mark } else { &texts.kind }),
-            Text(&texts.name),
-            texts.site.as_ref().map_or(Null, Text),
+            text(if range.shape == Shape::Mark { self.mark } else { &texts.kind }),
+            text(&texts.name),
+            Text(texts.site.as_ref()),
             Integer(range.start),
             Integer(range.end),
             Integer(duration),
             unsigned(calls),
             unsigned(sent),
             unsigned(received),
-            range.number.map(Value::as_f64).map_or(Null, Double),
+            Double(range.number.map(Value::as_f64)),
         ])?;
         for record in records {
             let Some((_, operation)) = self.operations.iter().find(|(kind, _)| *kind == record.kind) else { continue };
             self.messages.push([
                 self.thread,
                 Integer(range.start),
-                Text(&texts.name),
-                Text(operation),
+                text(&texts.name),
+                text(operation),
                 Integer(record.comm as i64),
                 Integer(record.peer.max(-1).into()),
                 Integer(record.tag.max(-1).into()),
@@ -182,6 +197,7 @@ impl Writer for Rows<'_> {
     }
 
     fn counter(&mut self, name: NameId, time: Time, value: f64) -> anyhow::Result<()> {
-        self.counters.push([Text(&self.process.name(name).text[..].into()), Integer(time), Double(value)])
+        let name = self.names.get(name.0 as usize).or(self.names.last());
+        self.counters.push([Text(name), Integer(time), Double(Some(value))])
     }
 }

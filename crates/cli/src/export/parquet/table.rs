@@ -6,14 +6,16 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use parquet::basic::{Compression, Encoding};
-use parquet::data_type::{ByteArray, ByteArrayType, DoubleType, Int32Type, Int64Type};
+use parquet::data_type::{ByteArray, ByteArrayType, DataType, DoubleType, Int32Type, Int64Type};
 use parquet::file::properties::{EnabledStatistics, WriterProperties};
-use parquet::file::writer::SerializedFileWriter;
+use parquet::file::writer::{SerializedColumnWriter, SerializedFileWriter};
 use parquet::schema::parser::parse_message_type;
 
 use crate::export::destination::close;
 
-const GROUP_ROWS: usize = 1 << 17;
+const GROUP_ROWS: usize = 1 << 16;
+/// Values are handed over in pieces that stay in the processor's cache.
+const PIECE: usize = 1 << 10;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Type {
@@ -30,29 +32,26 @@ pub enum Type {
 #[derive(Clone, Copy)]
 pub enum Cell<'a> {
     Integer(i64),
-    Double(f64),
-    Text(&'a ByteArray),
-    Null,
+    Double(Option<f64>),
+    Text(Option<&'a ByteArray>),
 }
 
 /// It uses the one list that fits its type.
 #[derive(Default)]
-struct Column {
+struct Column<'a> {
     integers: Vec<i64>,
-    doubles: Vec<f64>,
-    texts: Vec<ByteArray>,
-    /// In an optional column: 1 for each row with a value, else 0.
-    levels: Vec<i16>,
+    doubles: Vec<Option<f64>>,
+    texts: Vec<Option<&'a ByteArray>>,
 }
 
-pub struct Table<const WIDTH: usize> {
+pub struct Table<'a, const WIDTH: usize> {
     file: SerializedFileWriter<File>,
     types: [Type; WIDTH],
-    columns: [Column; WIDTH],
+    columns: [Column<'a>; WIDTH],
     rows: usize,
 }
 
-impl<const WIDTH: usize> Table<WIDTH> {
+impl<'a, const WIDTH: usize> Table<'a, WIDTH> {
     /// Makes the `folders` inside `root`, one in another. It never makes `root`'s parent, which a failed task removes.
     pub fn create(root: &Path, folders: &[&str], columns: [(&str, Type); WIDTH]) -> anyhow::Result<Self> {
         let mut path = PathBuf::new();
@@ -91,18 +90,13 @@ impl<const WIDTH: usize> Table<WIDTH> {
     }
 
     #[inline(always)]
-    pub fn push(&mut self, row: [Cell; WIDTH]) -> anyhow::Result<()> {
+    pub fn push(&mut self, row: [Cell<'a>; WIDTH]) -> anyhow::Result<()> {
         for (column, cell) in self.columns.iter_mut().zip(row) {
             match cell {
-                Cell::Integer(value) => {
-                    column.integers.push(value);
-                    continue;
-                }
+                Cell::Integer(value) => column.integers.push(value),
                 Cell::Double(value) => column.doubles.push(value),
-                Cell::Text(text) => column.texts.push(text.clone()),
-                Cell::Null => {}
+                Cell::Text(text) => column.texts.push(text),
             }
-            column.levels.push(i16::from(!matches!(cell, Cell::Null)));
         }
         self.rows += 1;
         if self.rows == GROUP_ROWS { self.write_group() } else { Ok(()) }
@@ -112,25 +106,14 @@ impl<const WIDTH: usize> Table<WIDTH> {
         let mut group = self.file.next_row_group()?;
         for (column, kind) in self.columns.iter_mut().zip(self.types) {
             let mut out = group.next_column()?.expect("the schema has the same columns");
-            let levels = matches!(kind, Type::OptionalDouble | Type::OptionalText).then_some(&column.levels[..]);
+            let Column { integers, doubles, texts } = column;
             match kind {
-                Type::Int32 => {
-                    let narrow: Vec<i32> = column.integers.iter().map(|&value| value as i32).collect();
-                    out.typed::<Int32Type>().write_batch(&narrow, None, None)
-                }
-                Type::Int64 | Type::Time => out.typed::<Int64Type>().write_batch(&column.integers, None, None),
-                Type::Double | Type::OptionalDouble => {
-                    out.typed::<DoubleType>().write_batch(&column.doubles, levels, None)
-                }
-                Type::Text | Type::OptionalText => {
-                    out.typed::<ByteArrayType>().write_batch(&column.texts, levels, None)
-                }
+                Type::Int32 => write::<Int32Type, _>(&mut out, integers, |value| Some(value as i32)),
+                Type::Int64 | Type::Time => write::<Int64Type, _>(&mut out, integers, Some),
+                Type::Double | Type::OptionalDouble => write::<DoubleType, _>(&mut out, doubles, |value| value),
+                Type::Text | Type::OptionalText => write::<ByteArrayType, _>(&mut out, texts, |text| text.cloned()),
             }?;
             out.close()?;
-            column.integers.clear();
-            column.doubles.clear();
-            column.texts.clear();
-            column.levels.clear();
         }
         self.rows = 0;
         Ok(group.close().map(drop)?)
@@ -142,4 +125,27 @@ impl<const WIDTH: usize> Table<WIDTH> {
         }
         Ok(close(self.file.into_inner()?)?)
     }
+}
+
+/// Empties `cells`.
+fn write<T: DataType, C: Copy>(
+    out: &mut SerializedColumnWriter,
+    cells: &mut Vec<C>,
+    value_of: impl Fn(C) -> Option<T::T>,
+) -> anyhow::Result<()> {
+    let (out, mut values, mut levels) = (out.typed::<T>(), Vec::with_capacity(PIECE), Vec::with_capacity(PIECE));
+    let is_optional = out.get_descriptor().max_def_level() > 0;
+    for piece in cells.chunks(PIECE) {
+        values.clear();
+        values.extend(piece.iter().filter_map(|&cell| value_of(cell)));
+        levels.clear();
+        match values.len() {
+            _ if !is_optional => {}
+            0 => levels.resize(piece.len(), 0),
+            _ => levels.extend(piece.iter().map(|&cell| i16::from(value_of(cell).is_some()))),
+        }
+        out.write_batch(&values, is_optional.then_some(&levels), None)?;
+    }
+    cells.clear();
+    Ok(())
 }

@@ -5,7 +5,6 @@
 
 use super::fields::{annotation, event, interned};
 use super::sequence::{Sequence, Trace};
-use super::wire::Wire;
 use crate::replay::{Clocks, Message, NEVER};
 use crate::report::units;
 
@@ -35,8 +34,7 @@ pub fn write(trace: &Trace) -> anyhow::Result<()> {
             sequence.event(time, |out| {
                 out.number(event::TYPE, event::INSTANT).number(event::NAME_ID, name).number(event::CATEGORY_ID, 1);
                 out.number(event::TRACK, trace.thread_track(lane as usize, thread.into())).fixed(flow, arrows);
-                let size = |out: &mut Wire| _ = out.number(annotation::NAME_ID, 1).number(annotation::INTEGER, bytes);
-                out.message(event::ANNOTATION, size);
+                out.pair(event::ANNOTATION, [(annotation::NAME_ID, 1), (annotation::INTEGER, bytes)]);
             });
         }
         if outcome.is_ok() {

@@ -147,7 +147,7 @@ impl Writer for Slices<'_> {
 
 #[inline(always)]
 fn argument(out: &mut Wire, field: u64, name: Argument, value_field: u64, value: u64) {
-    out.message(field, |out| _ = out.number(annotation::NAME_ID, name as u64).number(value_field, value));
+    out.pair(field, [(annotation::NAME_ID, name as u64), (value_field, value)]);
 }
 
 #[inline(always)]
