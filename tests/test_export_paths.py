@@ -1,5 +1,6 @@
 """An export destroys nothing, leaves nothing half written, and shares its work among tasks."""
 
+import os
 import shutil
 import signal
 import subprocess
@@ -7,6 +8,7 @@ import time
 
 import pytest
 import readers
+from harness import ROOT, run, tool
 from recording import COMMAND, export, ledger, mpinvtx, record
 
 FORMATS = ["perfetto", "otf2", "parquet"]
@@ -73,12 +75,12 @@ def test_a_signal_leaves_nothing(simulated, tmp_path):
 
 
 def test_what_cannot_be_exported_is_named(simulated, one_mpi, tmp_path):
-    run, profile = simulated / "run", record(ledger(one_mpi), mpi=one_mpi).folder / "run"
+    trace, profile = simulated / "run", record(ledger(one_mpi), mpi=one_mpi).folder / "run"
     for arguments, cause in [
-        ([run, "-o", "out"], "--format"),
+        ([trace, "-o", "out"], "--format"),
         ([profile, "-o", "out.otf2"], "--trace"),
-        ([run, "-o", "out.otf2", "--from", "1h"], "past the end"),
-        ([run, "-o", "out.otf2", "--from", "2ms", "--to", "1ms"], "--to must"),
+        ([trace, "-o", "out.otf2", "--from", "1h"], "past the end"),
+        ([trace, "-o", "out.otf2", "--from", "2ms", "--to", "1ms"], "--to must"),
         (["absent", "-o", "out.parquet"], "cannot read absent"),
     ]:
         assert cause in refused(*arguments, folder=tmp_path)
@@ -115,3 +117,15 @@ def test_a_task_that_fails_ends_the_export(simulated, tmp_path):
         lead = mpinvtx(*command[1:], folder=tmp_path, env=as_task(0), check=False)
         assert b"too large" in other.communicate()[1]
     assert (lead.status, other.returncode, contents(tmp_path)) == (1, 1, {})
+
+
+def test_under_srun_the_nodes_share_the_ranks(simulated):
+    prefix = tool("slurm").parents[1]
+    tool("iproute2")
+    if os.geteuid() != 0 and not os.getenv("CI"):
+        pytest.skip("only root may start Slurm")
+    command = ["srun", "-N2", COMMAND, "export", simulated / "run", "-o", "out.parquet"]
+    job = run(ROOT / "tests/slurm.sh", prefix, *command, preload=[], timeout=60)
+    assert job.messages == ["mpinvtx: exported 8 ranks to out.parquet"]
+    query = "select count(distinct rank), sum(calls) from calls"
+    assert readers.duckdb(job.folder / "out.parquet", query) == [(8, 8 * 660)]

@@ -6,7 +6,7 @@ from collections import Counter, defaultdict
 
 import pytest
 import readers
-from harness import MPIS, ROOT, build_with_markers
+from harness import MPIS, ROOT, build, build_with_markers
 from recording import calls, export, function, line_of, mpinvtx, record, report
 
 STEP = 'step "α"'  # noqa: RUF001
@@ -258,3 +258,51 @@ def test_a_run_that_lost_a_rank_and_the_end_of_another(simulated, tmp_path):
     )
     assert slices == len(readers.otf2(export(tmp_path, "otf2"))[1]["Leave"]) >= 6 * 60 * 11
     assert readers.duckdb(export(tmp_path, "parquet"), "select count(*) from calls") == [(slices,)]
+
+
+def test_samples_files_openmp_and_system_counters_are_in_every_format(one_mpi):
+    program = build(ROOT / "examples/hybrid.c", "-O2", "-fopenmp", mpi=one_mpi)
+    job = record(program, mpi=one_mpi, flags=["--trace"])
+    result, written = report(job), (str(job.folder.resolve() / "hybrid.0.out"), 4 << 20)
+    samples = {
+        row["name"]: row["samples"]
+        for row in (result["sampling"] or {}).get("sampled_functions", [])
+    }
+    expected = {name: samples.get(name) for name in ["heavy", "light"]}
+
+    tables = export(job.folder, "parquet")
+    found = dict(readers.duckdb(tables, "select name, sum(count) from totals group by name"))
+    assert {name: found.get(name) for name in expected} == expected
+    assert written in readers.duckdb(
+        tables, "select name, bytes from totals where kind = 'file_writes'"
+    )
+    query = "select name, count(*) from calls where kind in ('io', 'openmp') group by name"
+    ranges = dict(readers.duckdb(tables, query))
+    assert (ranges["omp parallel uneven"], ranges["omp work uneven"]) == (4, 8)
+    assert ranges["file write"] >= 4
+    query = "select value from counters where name = 'memory.resident_bytes' order by time_ns"
+    memory = readers.duckdb(tables, query)
+    assert memory
+
+    slices, totals, counter = readers.perfetto(
+        export(job.folder, "perfetto"),
+        "select name, count(*) as n from slice where category in ('io', 'openmp') group by name",
+        """select a.string_value as name, b.int_value as figure from slice s
+            join args a on a.arg_set_id = s.arg_set_id and a.key like '%.name'
+            join args b on b.arg_set_id = s.arg_set_id
+                and b.key = replace(a.key, 'name', iif(s.name = 'samples', 'count', 'bytes'))""",
+        """select value from counter join track on track.id = track_id
+            where name = 'memory.resident_bytes' order by ts""",
+    )
+    assert (dict(slices), counter) == (ranges, memory)
+    assert {name: dict(totals).get(name) for name in expected} == expected
+    assert written in totals
+
+    definitions, events = readers.otf2(export(job.folder, "otf2"))
+    entered = Counter(it.region.name for _, it in events["Enter"])
+    assert {name: entered[name] for name in ranges} == ranges
+    totals = {it.name: it.value for it in definitions.location_group_properties}
+    assert {name: totals.get(f"samples count: {name}") for name in expected} == expected
+    assert totals[f"file_writes bytes: {written[0]}"] == written[1]
+    readings = [it for _, it in events["Metric"] if it.metric.members[0].name.startswith("memory.")]
+    assert [tuple(it.values) for it in readings] == memory
