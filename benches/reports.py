@@ -8,8 +8,9 @@ import time
 from collections.abc import Sequence
 from pathlib import Path
 
-from harness import LIBRARY, Mpi, build, profile, run, tool
+from harness import LIBRARY, Mpi, build, run, tool
 from harness.build import cargo_example
+from harness.nsys import profiler
 
 RANKS = 10_000
 COMMAND = LIBRARY.with_name("mpinvtx")
@@ -39,11 +40,11 @@ def wide_profile(repeats: int) -> list[list[str]]:
 
 def nsight_report(mpi: Mpi, calls: int, repeats: int) -> list[list[str]]:
     ledger = build("ledger.c", "-rdynamic", mpi=mpi)
-    (database,) = profile(ledger, str(calls // 4), mpi=mpi, timeout=600).databases
-    report = database.with_suffix(".nsys-rep")
-    export: list[str | Path] = [tool("nsys"), "export", "-t", "sqlite", "--include-json", "true"]
+    folder = run(ledger, str(calls // 4), mpi=mpi, around=profiler(mpi), timeout=600).folder
+    report, database = folder / "report.nsys-rep", folder / "export.sqlite"
+    export: list[str | Path] = [tool("nsys"), "export", "-t", "sqlite", "--include-blobs", "true"]
     commands: dict[str, list[str | Path]] = {
-        "`nsys export` alone": [*export, "-o", "again.sqlite", report],
+        "`nsys export` alone": [*export, "-f", "true", "-o", database, report],
         "`mpinvtx report`": [COMMAND, "report", report],
         "`mpinvtx report` of the export": [COMMAND, "report", database],
     }

@@ -108,7 +108,8 @@ def test_times_agree_with_the_recorder(uneven):
 @pytest.mark.parametrize("program", PROGRAMS)
 def test_bytes_are_the_recorders_or_unknown(one_mpi, program):
     taken = profile(build(program, mpi=one_mpi), mpi=one_mpi, ranks=PROGRAMS[program], env=TRACE)
-    ours, theirs = report(taken.job), imported(*taken.databases)
+    ours, theirs = report(taken.job), imported(*reports_of(taken))
+    assert imported(*taken.databases) == theirs
     assert calls(theirs) == calls(ours)
     figures = [(row["name"], key, row[key]) for row in theirs["functions"] for key in BYTES]
     known = [figure for figure in figures if figure[2] is not None]
@@ -153,7 +154,7 @@ def test_exclusions_and_untimed_polls_make_efficiency_unknown(one_mpi):
     excluded = profile(ledger(one_mpi), mpi=one_mpi, env={"MPINVTX_EXCLUDE": "MPI_Wait"})
     assert imported(*excluded.databases)["efficiency"]["parallel"] is None
     polling = profile(build_with_markers("planted.c", mpi=one_mpi), "poll", mpi=one_mpi)
-    result = imported(*polling.databases)
+    result = imported(*reports_of(polling))
     assert result["efficiency"]["parallel"] is None
     polls = function(result, "MPI_Iprobe")
     assert polls["calls"] == polls["untimed_calls"] == 2_000_000
@@ -163,7 +164,7 @@ def test_a_capture_range_is_reported_as_a_part(one_mpi):
     program = build_with_markers("markers/capture.c", mpi=one_mpi)
     options = ["-c", "nvtx", "-p", "scf@mpinvtx", "--capture-range-end=stop"]
     taken = profile(program, mpi=one_mpi, ranks=2, inside=True, options=options)
-    result = imported(*taken.databases)
+    result = imported(*reports_of(taken))
     assert calls(result) == {name: n for name, n in taken.counts().items() if name[:4] == "MPI_"}
     assert (result["ranks"], result["scope"], result["complete"]) == (2, "captured by nsys", False)
 

@@ -8,11 +8,14 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use super::abi;
 use super::injection::callback;
+use super::payload::Fields;
+use super::schema::{HEADER_WORDS, Layout};
 use super::tool::{Tool, call};
 use crate::process::Identity;
 
 /// Past those of the groups of functions.
 const FIRST_CATEGORY: usize = 1000;
+const FIRST_SCHEMA: usize = 100;
 
 static HAS_EXCLUSIONS: AtomicBool = AtomicBool::new(false);
 
@@ -37,6 +40,14 @@ impl Tool {
     pub(super) fn state_pause(&self) {
         static STATED: Once = Once::new();
         STATED.call_once(|| self.state(0, "paused=1".into()));
+    }
+
+    /// The name of each word of a payload. nsys exports schemas without their process, though their ids differ.
+    pub(super) fn state_schema(&self, id: u64, layout: Layout, fields: Fields) {
+        let header = if layout == Layout::WholeRange { ",".repeat(HEADER_WORDS) } else { String::new() };
+        let names = Vec::from_iter(fields.names().map(|name| name.to_string_lossy())).join(",");
+        let number = FIRST_SCHEMA + layout as usize * Fields::COMBINATIONS + fields.index();
+        self.state(number, format!("schema {id}={header}{names}"));
     }
 
     fn state(&self, number: usize, fact: String) {

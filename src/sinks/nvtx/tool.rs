@@ -131,8 +131,11 @@ impl Tool {
     }
 
     fn data(&self, layout: Layout, fields: Fields, words: &[u64]) -> abi::PayloadData {
-        let register =
-            || call(&self.payloads[abi::SCHEMA_REGISTER], [self.domain, address(schema::of(layout, fields)), 0]);
+        let register = || {
+            let id = call(&self.payloads[abi::SCHEMA_REGISTER], [self.domain, address(schema::of(layout, fields)), 0]);
+            self.state_schema(id as u64, layout, fields);
+            id
+        };
         let schema = *self.schemas[layout as usize][fields.index()].get_or_init(|| register() as u64);
         abi::PayloadData { schema, size: size_of_val(words), data: words.as_ptr().cast() }
     }

@@ -2,11 +2,13 @@
 //!
 //! The payload's `bytes` is the larger of what was sent and received, so that the other side may be unknown.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::LazyLock;
 
 use mpinvtx_format::{Group, NO_PEER, Record, RecordKind};
 use serde::Deserialize;
+
+use super::database::Encoded;
 
 /// The analysis matches nothing on `MPI_COMM_SELF`.
 const UNMATCHED_COMM: u64 = 1;
@@ -48,6 +50,22 @@ pub struct Payload {
     comm: Option<i64>,
     /// The failed polls in a fold.
     pub calls: Option<u64>,
+}
+
+impl Payload {
+    /// A blob starts with four words: its domain, its schema, and the size and place of its data.
+    pub fn decode(encoded: Encoded, schemas: &BTreeMap<u64, Vec<String>>) -> Option<Self> {
+        let blob = match encoded {
+            Encoded::Json(text) => return serde_json::from_str(text).ok(),
+            Encoded::Blob(blob) => blob,
+        };
+        let [_, schema, _, place] = blob.as_chunks().0.first_chunk()?.map(u64::from_le_bytes);
+        let (names, words) = (schemas.get(&schema)?, blob.get(place as usize..)?.as_chunks().0);
+        let words = words.get(..names.len())?;
+        let field = |name| names.iter().position(|it| it == name).map(|index| i64::from_le_bytes(words[index]));
+        let [bytes, peer, root, comm, calls] = ["bytes", "peer", "root", "comm", "calls"].map(field);
+        Some(Self { bytes, peer, root, comm, calls: calls.map(i64::unsigned_abs) })
+    }
 }
 
 /// How much of the payload's bytes went one way.

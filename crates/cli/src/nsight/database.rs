@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
 use anyhow::Context;
+use rusqlite::types::ValueRef;
 use rusqlite::{Connection, OpenFlags, Row};
 
 /// Values of `eventType`.
@@ -44,6 +45,8 @@ pub struct Member {
     pub main_thread: i64,
     /// What our library has stated. Empty where it was not loaded, so that the calls come from nsys's own tracer.
     pub facts: BTreeMap<String, String>,
+    /// The name of each word of a payload, by the id of its schema.
+    pub schemas: BTreeMap<u64, Vec<String>>,
     pub our_domain: Option<i64>,
     pub thread_names: BTreeMap<i64, String>,
     /// The thread for which another one has submitted ranges.
@@ -68,6 +71,12 @@ pub enum Text {
     Plain(String),
 }
 
+#[derive(Clone, Copy)]
+pub enum Encoded<'a> {
+    Json(&'a str),
+    Blob(&'a [u8]),
+}
+
 pub struct Event<'a> {
     pub process: i64,
     pub thread: i64,
@@ -78,8 +87,7 @@ pub struct Event<'a> {
     pub text: Text,
     /// In a row of nsys's tracer, the communicator.
     pub domain: Option<i64>,
-    /// JSON.
-    pub payload: Option<&'a str>,
+    pub payload: Option<Encoded<'a>>,
     pub number: Option<i64>,
 }
 
@@ -134,6 +142,13 @@ impl Database {
         members.retain(|_, member| member.facts.contains_key("rank"));
         for member in members.values_mut() {
             member.rank = member.facts["rank"].parse()?;
+            let schema = |(key, names): (&String, &String)| {
+                Some((
+                    key.strip_prefix("schema ")?.parse().ok()?,
+                    names.split_terminator(',').map(Into::into).collect(),
+                ))
+            };
+            member.schemas = member.facts.iter().filter_map(schema).collect();
             member.size = member.facts.get("size").map(|size| size.parse()).transpose()?;
         }
         // The world is the first communicator of a rank.
@@ -186,7 +201,9 @@ impl Database {
 
     /// By process, and then by start, with a range before those inside it.
     pub fn events(&self, mut take: impl FnMut(Event) -> anyhow::Result<()>) -> anyhow::Result<()> {
-        let payload = "coalesce(jsonText, (SELECT value FROM StringIds WHERE id = jsonTextId))";
+        let has_blobs = self.connection.prepare("SELECT binaryData FROM NVTX_EVENTS").is_ok();
+        let blob = if has_blobs { "CAST(binaryData AS BLOB)" } else { "NULL" };
+        let payload = format!("coalesce(jsonText, (SELECT value FROM StringIds WHERE id = jsonTextId), {blob})");
         // nsys 2026.1 gives an open range no length, and forgets to count its time from the start of the report.
         let origin = self.monotonic_start;
         let is_open = format!("eventType = {PUSH_POP} AND end = start AND start >= {origin}");
@@ -225,7 +242,10 @@ impl Database {
                 end: row.get(3)?,
                 text: text_at(row, 4)?,
                 domain: row.get(6)?,
-                payload: row.get_ref(7)?.as_str().ok(),
+                payload: match row.get_ref(7)? {
+                    ValueRef::Blob(blob) => Some(Encoded::Blob(blob)),
+                    other => other.as_str().ok().map(Encoded::Json),
+                },
                 number: row.get(8)?,
             })?;
         }

@@ -66,18 +66,19 @@ pub fn is_database(path: &Path) -> bool {
     File::open(path).and_then(|mut file| file.read_exact(&mut start)).is_ok() && &start == DATABASE_START
 }
 
-/// The flags that bring the payloads along, if there is an nsys. That of 2024 has none.
-static EXPORTER: LazyLock<Option<&[&str]>> = LazyLock::new(|| {
+/// If there is an nsys, its flag that brings the payloads along. That of 2024 has none.
+static EXPORTER: LazyLock<Option<Option<String>>> = LazyLock::new(|| {
     let help = Command::new("nsys").args(["export", "--help"]).output().ok()?;
-    let has_flag = String::from_utf8_lossy(&help.stdout).contains("--include-json");
-    Some(if has_flag { &["--include-json=true"] } else { &[] })
+    // JSON takes it thirty times as long.
+    let mut flags = ["--include-blobs", "--include-json"].into_iter();
+    Some(flags.find(|flag| String::from_utf8_lossy(&help.stdout).contains(flag)).map(|flag| format!("{flag}=true")))
 });
 
 pub fn export(report: &Path, database: &Path) -> anyhow::Result<()> {
     File::open(report)?;
     ensure!(!has_ending(report, DATABASE_EXTENSION), "it is no SQLite file");
-    let flags = EXPORTER.context(
-        "nsys is not on the path; add it, or give the file that `nsys export -t sqlite --include-json true` makes",
+    let flags = EXPORTER.as_ref().context(
+        "nsys is not on the path; add it, or give the file that `nsys export -t sqlite --include-blobs true` makes",
     )?;
     let mut nsys = Command::new("nsys");
     nsys.args(["export", "--type=sqlite", "--quiet=true", "--tables", TABLES]).args(flags).arg("--output");

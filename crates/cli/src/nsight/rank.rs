@@ -161,8 +161,8 @@ impl<'a> Rank<'a> {
         span: Range<u64>,
     ) -> anyhow::Result<()> {
         let is_main = thread == self.member.main_thread;
-        let mut payload: Payload =
-            event.payload.map(serde_json::from_str).transpose().context("a payload is damaged")?.unwrap_or_default();
+        let decode = |encoded| Payload::decode(encoded, &self.member.schemas).context("a payload is damaged");
+        let mut payload = event.payload.map(decode).transpose()?.unwrap_or_default();
         if event.kind != EventKind::Tracer {
             self.has_payloads |= event.payload.is_some();
         } else if function.is_send() {
@@ -240,7 +240,7 @@ impl<'a> Rank<'a> {
             (
                 is_ours && !self.has_payloads && !self.bare.is_empty(),
                 NoteKind::MissingSource,
-                "bytes and peers need nsys 2025.2 or later, and an export with --include-json true",
+                "bytes and peers need nsys 2025.2 or later, and an export with --include-blobs true",
             ),
             (
                 !is_ours,
