@@ -11,15 +11,16 @@ from harness import LIBRARY, MPIS, build
 
 MODES = ["profile", "trace"]
 STARTS = 15
-# Its init is quick and steady, and needs no launcher. Open MPI's varies by more than we add.
-MPI = MPIS["mpich5"]
+# With these settings init takes about 10 ms. Looking for hardware varies by more than we add.
+MPI = MPIS["mpich4"]
+QUICK_INIT = {"UCX_TLS": "self", "HWLOC_COMPONENTS": "no_os,stop"}
 
 
 def live(mode: str | None, calls: int, rounds: int) -> tuple[float, list[int]]:
     """The life of a process in milliseconds, and the bytes held after its first and last round."""
     program = build("strain.c", "-rdynamic", mpi=MPI)
     ours = {"LD_PRELOAD": str(LIBRARY), "MPINVTX_RECORD": mode} if mode else {}
-    env = os.environ | MPI.environment | ours
+    env = os.environ | MPI.environment | QUICK_INIT | ours
     with tempfile.TemporaryDirectory() as folder:
         start = time.perf_counter()
         # The harness polls for the end of a job, which would hide a few milliseconds.
