@@ -1,7 +1,7 @@
 //! All that one process recorded.
 
 use std::path::PathBuf;
-use std::sync::LazyLock;
+use std::sync::{LazyLock, OnceLock};
 
 use rustc_hash::FxHashMap;
 
@@ -40,6 +40,8 @@ pub struct Process {
     pub damage: Vec<String>,
     /// The window, where the profile covers only a part of the run.
     pub narrowed: Option<std::ops::Range<u64>>,
+    /// Kept, as it takes a walk over all threads, and is wanted for each.
+    pub(super) last_ticks: OnceLock<u64>,
 }
 
 impl Process {
@@ -89,7 +91,8 @@ impl Process {
     /// The last instant at which it is known to have been alive.
     pub fn last_ticks(&self) -> u64 {
         let rows = self.threads.iter().flat_map(|thread| &thread.rows).map(|row| row.last);
-        rows.chain(self.snapshots.last().map(|snapshot| snapshot.ticks)).max().unwrap_or(0)
+        let last_snapshot = self.snapshots.last().map(|snapshot| snapshot.ticks);
+        *self.last_ticks.get_or_init(|| rows.chain(last_snapshot).max().unwrap_or(0))
     }
 
     /// From the return of init to the entry of finalize, or as much of that as there is, in ticks.

@@ -47,6 +47,7 @@ impl Process {
             (thread.name, thread.chunks) = (old.name, old.chunks);
         }
         self.counters = profile.counters;
+        self.last_ticks.take();
     }
 }
 
