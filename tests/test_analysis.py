@@ -1,8 +1,10 @@
 """Delays planted in real MPI jobs come back from the trace, at the right rank and line."""
 
+import sys
+
 import pytest
-from harness import MPIS, build, one_rank_each, run
-from recording import TRACE, line_of, mpinvtx, report
+from harness import MPIS, build, lifelike, one_rank_each, run
+from recording import COMMAND, TRACE, line_of, mpinvtx, report
 
 # The kind of wait, the late rank, and the ranks that wait for it.
 CASES = {
@@ -14,6 +16,7 @@ CASES = {
     "barrier": ("wait_at_barrier", 1, [0, 2]),
     "allreduce": ("wait_at_nxn", 2, [0, 1]),
     "bcast": ("late_broadcast", 2, [0, 1]),
+    "scatter": ("late_receiver", 1, [0]),
     "reduce": ("early_reduce", 1, [0]),
 }
 
@@ -52,8 +55,9 @@ def test_each_kind_of_delay_comes_back(every_mpi):
     assert trace["clocks"] == []
     path = {it["region"]: it["seconds"] for it in trace["critical_path"]}
     assert sum(path.values()) == pytest.approx(result["seconds"], rel=0.001)
-    for name, (_, late, _) in CASES.items():
-        began, reached = own_times(job)[name, late]
+    # Whether a third rank is held up in a scatter, and by whom, is up to the MPI.
+    for name in CASES.keys() - {"scatter"}:
+        began, reached = own_times(job)[name, CASES[name][1]]
         assert path[name] == pytest.approx(reached - began, rel=0.05), name
 
 
@@ -89,3 +93,38 @@ def test_every_form_of_message_and_collective_is_matched(each_family, source, ra
     assert trace["matched_collectives"] > 0
     assert trace["unmatched_messages"] == trace["reversed_messages"] == 0
     assert trace["unmatched_collectives"] == 0
+
+
+def test_two_windows_add_up_to_the_run_and_a_region_stands_alone(one_mpi):
+    job = run(program(one_mpi), mpi=one_mpi, ranks=3, env=TRACE)
+    whole = report(job)
+    middle = f"{whole['seconds'] * 500:.3f}ms"
+    halves = [report(job, flag, middle) for flag in ["--to", "--from"]]
+
+    def figures(result):
+        waits = sorted(result["wait_states"], key=lambda state: state["kind"])
+        sent = sum(pair["bytes"] for pair in result["matrix"])
+        in_mpi = [rank["mpi_seconds"] for rank in result["per_rank"]]
+        return [result["seconds"], sent, *in_mpi, *(state["seconds"] for state in waits)]
+
+    sums = [first + second for first, second in zip(*map(figures, halves))]
+    assert sums == pytest.approx(figures(whole), abs=1e-4)
+
+    inside = report(job, "--region", "allred*")
+    began, reached = own_times(job)["allreduce", 2]
+    assert inside["seconds"] == pytest.approx(reached - began, rel=0.05)
+    assert [row["name"] for row in inside["functions"]] == ["allreduce"]
+    for flags, complaint in [(["--region", "alreduce"], "allreduce"), (["--from", "1h"], "past")]:
+        refused = mpinvtx("report", job.folder / "run", *flags, check=False)
+        assert refused.status != 0
+        assert complaint in refused.stderr
+
+
+def test_progress_shows_only_on_a_terminal():
+    folder = lifelike(8, 400_000, 2)
+    assert mpinvtx("report", folder / "run").stderr == ""
+    spawn = "import pty, sys; pty.spawn(sys.argv[1:])"
+    command = [sys.executable, "-c", spawn, COMMAND, "report", folder / "run"]
+    shown = run(*command, env={"TERM": "xterm"}, preload=[]).stdout
+    assert "aligning clocks" in shown
+    assert "analysing" in shown

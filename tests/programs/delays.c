@@ -82,6 +82,8 @@ static void collectives(MPI_Comm world, MPI_Comm reversed) {
   MPI_Allreduce(out, in, 1, MPI_INT, MPI_SUM, reversed); /* allreduce */
   delay("bcast", 2);
   MPI_Bcast(out, 1, MPI_INT, 0, reversed); /* bcast */
+  delay("scatter", 1);
+  MPI_Scatter(out, LARGE / 3, MPI_INT, in, LARGE / 3, MPI_INT, 0, world); /* scatter */
   delay("reduce", 1);
   MPI_Reduce(out, in, 1, MPI_INT, MPI_SUM, 0, world); /* reduce */
 }

@@ -211,7 +211,9 @@ impl Simulation {
     }
 
     fn collective(&mut self, phase: usize, comm: u64, members: std::ops::Range<usize>, step: usize) {
-        let last = members.clone().map(|rank| self.compute(rank, 3_000)).max().unwrap_or(0);
+        let mut entries: Vec<u64> = members.clone().map(|rank| self.compute(rank, 3_000)).collect();
+        entries.sort_unstable();
+        let last = entries[entries.len() - 1];
         let (root, bytes) = (members.start + step % members.len(), 8 << (phase % 7));
         let root_entry = self.players[root].now;
         for rank in members {
@@ -229,6 +231,9 @@ impl Simulation {
                 _ => (Record::collective(comm, NO_PEER, bytes, bytes), last, &mut truth.wait_at_nxn),
             };
             *sum += until.saturating_sub(now);
+            if record.sent > record.received {
+                truth.late_receiver += entries[entries.partition_point(|&entry| entry < now + cost) - 1] - now;
+            }
             self.players[rank].call(phase, 10, now.max(until) + cost, &[record]);
         }
     }

@@ -2,23 +2,32 @@
 
 use rayon::slice::ParallelSliceMut;
 
-use crate::replay::{Lane, Operations, Partner, Role, Time};
+use crate::replay::{Lane, Operations, Partner, Role, Time, WaitKind};
+
+#[derive(Clone, Copy, PartialEq)]
+enum Awaits {
+    Nobody,
+    Givers,
+    /// Its data may have to pass through any member.
+    Anybody,
+}
 
 struct Member {
     /// The communicator, and the collective's number on it.
     collective: (u64, u32),
     entry: Partner,
     number: u64,
-    end: Time,
+    /// The latest entry that it can have waited for.
+    deadline: Time,
     gives: bool,
-    takes: bool,
+    awaits: Awaits,
 }
 
 /// It needs no memory of collectives: a member can wait only for entries that come while it is open itself.
 #[derive(Default)]
 pub struct Collectives {
     members: Vec<Member>,
-    givers: Vec<Partner>,
+    entries: Vec<Partner>,
 }
 
 impl Collectives {
@@ -29,39 +38,44 @@ impl Collectives {
             earlier.chain((operations.first..).zip(&operations.present)).for_each(|(number, it)| {
                 if let Role::Collective(part) = it.role {
                     let (collective, entry) = ((it.comm, it.tag), Partner { time: it.time, lane });
-                    self.members.push(Member {
-                        collective,
-                        entry,
-                        number,
-                        end: it.end,
-                        gives: part.gives,
-                        takes: part.takes,
-                    });
+                    let (awaits, deadline) = match part.kind {
+                        WaitKind::LateReceiver => (Awaits::Anybody, it.end - 1),
+                        _ => (if part.takes { Awaits::Givers } else { Awaits::Nobody }, it.end + slack),
+                    };
+                    self.members.push(Member { collective, entry, number, deadline, gives: part.gives, awaits });
                 }
             });
         }
         self.members.par_sort_unstable_by_key(|member| member.collective);
         for members in self.members.chunk_by(|a, b| a.collective == b.collective) {
-            self.givers.clear();
-            self.givers.extend(members.iter().filter(|member| member.gives).map(|member| member.entry));
-            let order = |giver: &Partner| (giver.time, giver.lane);
-            let Some(last) = self.givers.iter().copied().max_by_key(order) else { continue };
-            // In a scan or among neighbours, some may leave before others have come.
-            if members.iter().any(|member| member.takes && member.end + slack < last.time) {
-                self.givers.sort_unstable_by_key(order);
-            }
-            for member in members.iter().filter(|member| member.takes) {
-                let is_in_time = |giver: &Partner| giver.time <= member.end + slack;
-                let awaited = Some(last).filter(is_in_time);
-                let awaited =
-                    awaited.or_else(|| self.givers[..self.givers.partition_point(is_in_time)].last().copied());
-                if let Some(awaited) = awaited
-                    && let Some(operation) = lanes[member.entry.lane as usize].get_mut(member.number)
-                    && awaited.time > operation.partner().time
-                {
-                    operation.meet(awaited);
-                }
+            for awaits in [Awaits::Givers, Awaits::Anybody] {
+                introduce(members, awaits, &mut self.entries, lanes);
             }
         }
     }
+}
+
+/// Gives the members that await the same others their partners.
+fn introduce(members: &[Member], awaits: Awaits, entries: &mut Vec<Partner>, lanes: &mut [Operations]) -> Option<()> {
+    let waiters = || members.iter().filter(|member| member.awaits == awaits);
+    let first_deadline = waiters().map(|member| member.deadline).min()?;
+    entries.clear();
+    entries.extend(members.iter().filter(|it| it.gives || awaits == Awaits::Anybody).map(|member| member.entry));
+    let order = |entry: &Partner| (entry.time, entry.lane);
+    let last = entries.iter().copied().max_by_key(order)?;
+    // In a scan, among neighbours or where there is a root, some may leave before others have come.
+    if first_deadline < last.time {
+        entries.sort_unstable_by_key(order);
+    }
+    for member in waiters() {
+        let is_in_time = |entry: &Partner| entry.time <= member.deadline;
+        let awaited = Some(last).filter(is_in_time);
+        if let Some(awaited) = awaited.or_else(|| entries[..entries.partition_point(is_in_time)].last().copied())
+            && let Some(operation) = lanes[member.entry.lane as usize].get_mut(member.number)
+            && awaited.time > operation.partner().time
+        {
+            operation.meet(awaited);
+        }
+    }
+    Some(())
 }

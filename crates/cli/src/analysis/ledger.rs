@@ -149,6 +149,9 @@ impl Ledger {
             let partner = operation.partner();
             let (latest, kind, deadline, meeting) = match operation.role {
                 Role::Send => (&mut receiver, WaitKind::LateReceiver, call.end - 1, operation.peer as usize),
+                Role::Collective(part) if part.kind == WaitKind::LateReceiver => {
+                    (&mut receiver, part.kind, call.end - 1, !operation.comm as usize)
+                }
                 Role::Collective(part) => (&mut data, part.kind, call.end + rules.slack, !operation.comm as usize),
                 _ => (&mut data, WaitKind::LateSender, call.end + rules.slack, operation.peer as usize),
             };

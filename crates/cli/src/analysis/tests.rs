@@ -133,6 +133,14 @@ fn clocks_that_are_off_and_drift_are_aligned() {
 }
 
 #[test]
+fn no_message_arrives_early_however_many_clocks_there_are() {
+    for seed in 0..6 {
+        let hosts = 3 + 5 * seed as u32;
+        simulated(Plan { ranks: 2 * hosts, phases: 400 / (1 + seed), hosts, seed }, 4000.0);
+    }
+}
+
+#[test]
 fn one_way_traffic_moves_a_clock_only_as_far_as_it_must() {
     for (ahead, correction) in [(5_000, 0), (-5_000, 4_980)] {
         let folder = tempfile::tempdir().unwrap();
@@ -290,6 +298,16 @@ fn a_scan_waits_only_for_those_who_come_before_it_ends() {
         70
     });
     assert_eq!(waits(&trace), [("wait_at_nxn", "MPI_Scan", 15)]);
+}
+
+#[test]
+fn a_root_that_is_held_up_has_a_late_receiver() {
+    let trace = played(3, |number, rank| {
+        let (start, end, sent) = [(10, 41, 24), (40, 42, 0), (60, 61, 0)][number as usize];
+        call(rank, "MPI_Scatter", start, end, &[Record::collective(0, 0, sent, 8)]);
+        70
+    });
+    assert_eq!((waits(&trace), causes(&trace)[0].0), (vec![("late_receiver", "MPI_Scatter", 30)], 1));
 }
 
 #[test]

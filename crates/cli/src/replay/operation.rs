@@ -23,6 +23,7 @@ impl WaitKind {
 }
 
 /// A member's part in a collective: those that take data wait for those that give.
+/// The root of a broadcast or scatter, and the others in a reduction or gather, can have a late receiver instead.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Part {
     pub kind: WaitKind,

@@ -152,6 +152,7 @@ impl<'a> Requests<'a> {
         let kind = match record.peer {
             _ if is_barrier => WaitKind::WaitAtBarrier,
             ..0 => WaitKind::WaitAtNxn,
+            _ if record.sent > record.received => WaitKind::LateReceiver,
             root if root == self.rank => WaitKind::EarlyReduce,
             _ => WaitKind::LateBroadcast,
         };
