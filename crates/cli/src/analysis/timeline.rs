@@ -51,7 +51,7 @@ impl Sketch {
             let others = if step > 1 { format!(" (for {}-{})", process.rank(), last.rank()) } else { String::new() };
             let name = |site: SiteId| catalog.sites[index].get(site.0 as usize).map_or(0, |it| it.inside.index());
             let mut drawing = Drawing::new(window.clone(), budget, &catalog.is_mpi);
-            drawing.draw(process, clocks.timebases[index], name);
+            drawing.draw(process, &clocks.timebases[index], name);
             Lane { label: format!("rank {}{others}", process.rank()), spans: drawing.finish() }
         };
         let mut lanes: Vec<Lane> = (0..count).into_par_iter().step_by(step).map(lane).collect();
@@ -104,7 +104,7 @@ impl<'a> Drawing<'a> {
         Self { window, is_mpi, budget, exact: Some(Vec::new()), merged: Vec::new(), groups, resolution }
     }
 
-    fn draw(&mut self, process: &Process, timebase: Timebase, name: impl Fn(SiteId) -> usize) {
+    fn draw(&mut self, process: &Process, timebase: &Timebase, name: impl Fn(SiteId) -> usize) {
         let mut open = Vec::new();
         process.events(process.main_thread()).for_each(
             #[inline(always)]

@@ -33,7 +33,7 @@ impl<'a> Source<'a> {
         let lanes = || job.processes.iter().zip(timebases);
         let first_time = lanes().map(|(process, timebase)| timebase.time(first_ticks(process))).fold(0, Time::min);
         let is_chosen = |process: &Process| ranks.is_none_or(|ranks| ranks.contains(process.rank()));
-        let timebases = lanes().filter(|(process, _)| is_chosen(process)).map(|(_, &timebase)| timebase).collect();
+        let timebases = lanes().filter(|(process, _)| is_chosen(process)).map(|(_, it)| it.clone()).collect();
         job.processes.retain(is_chosen);
         let catalog = Catalog::new(job, &Scope::default());
         Self { job, timebases, window, first_time, labels: Labels::new(job, &catalog, symbols), symbols, catalog }

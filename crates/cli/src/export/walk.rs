@@ -62,7 +62,7 @@ pub fn walk(
     progress: Option<&Progress>,
     writer: &mut impl Writer,
 ) -> anyhow::Result<()> {
-    let (process, timebase, span) = (&source.job.processes[lane], source.timebases[lane], source.span());
+    let (process, timebase, span) = (&source.job.processes[lane], &source.timebases[lane], source.span());
     let ticks = |time: Option<Time>, otherwise| time.map_or(otherwise, |time| timebase.ticks(time));
     let window = ticks(source.window.from, 0)..ticks(source.window.to, u64::MAX);
     let (labels, (open, records, held, unranged)) = (&source.labels.numbers[lane], Default::default());
@@ -87,7 +87,7 @@ struct Walker<'a, W> {
     rank: u32,
     /// By site.
     labels: &'a [u32],
-    timebase: Timebase,
+    timebase: &'a Timebase,
     span: Span,
     /// The open ranges, and where their records begin.
     open: Vec<(Range, usize)>,

@@ -23,9 +23,9 @@ pub struct Replay<'a> {
 impl<'a> Replay<'a> {
     pub fn new(job: &'a Job, catalog: &'a Catalog, timebases: &[Timebase]) -> Self {
         let threads = job.processes.iter().map(|process| process.threads.len() as u64).sum::<u64>().max(1);
-        let readers = job.processes.iter().zip(timebases).zip(0..).map(|((process, &timebase), lane)| {
+        let readers = job.processes.iter().zip(timebases).zip(0..).map(|((process, timebase), lane)| {
             let events = Merged::new(process, (HELD_BYTES / threads).max(LEAST_BYTES));
-            Reader::new(events, Tracker::new(process, lane, catalog, timebase))
+            Reader::new(events, Tracker::new(process, lane, catalog, timebase.clone()))
         });
         Self { job, readers: readers.collect() }
     }

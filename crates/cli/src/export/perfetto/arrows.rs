@@ -5,7 +5,7 @@
 
 use super::fields::{annotation, event, interned};
 use super::sequence::{Sequence, Trace};
-use crate::replay::{Clocks, Message, NEVER};
+use crate::replay::{Message, NEVER};
 use crate::report::units;
 
 const SEND: u64 = 1;
@@ -23,7 +23,7 @@ pub fn write(trace: &Trace) -> anyhow::Result<()> {
         if !span.contains(&sent) || (received >= span.end && received != NEVER) {
             return;
         }
-        if received == NEVER || received + Clocks::ROUNDING < sent {
+        if received == NEVER || received < sent {
             return undrawn += 1;
         }
         arrows += 1;

@@ -3,8 +3,8 @@
 use mpinvtx_format::read::Job;
 use rustc_hash::FxHashMap;
 
-use super::solve::Bounds;
-use super::{Clocks, Domain};
+use super::wander::Epochs;
+use super::{Clocks, Domain, Shift};
 use crate::replay::{Catalog, Matcher, NEVER, Operation, Replay, Role, Scope, Time};
 
 /// What the members of a collective that share a clock have in common.
@@ -21,14 +21,14 @@ struct Gathering {
     attendances: Vec<Attendance>,
 }
 
-pub fn gather(job: &Job, domains: &[Domain]) -> Bounds {
+pub fn gather(job: &Job, domains: &[Domain]) -> Epochs {
     let mut domain_of = vec![0; job.processes.len()];
     for (domain, number) in domains.iter().zip(0..) {
         domain.lanes.iter().for_each(|&lane| domain_of[lane] = number);
     }
-    let from_init = Clocks::shifted(job, domains, vec![(0, 0.0); domains.len()]);
+    let from_init = Clocks::shifted(job, domains, vec![Shift::default(); domains.len()]);
     let catalog = Catalog { clocks: Some(&domain_of), ..Catalog::new(job, &Scope::default()) };
-    let (mut bounds, mut matcher) = (Bounds::default(), Matcher::new(domain_of.len()));
+    let (mut bounds, mut matcher) = (Epochs::new(domains.len(), from_init.end()), Matcher::new(domain_of.len()));
     let mut collectives = Collectives::new(job);
     Replay::new(job, &catalog, &from_init.timebases).run("aligning clocks", |batches, horizon| {
         for (lane, batch) in batches.iter().enumerate() {
@@ -69,7 +69,7 @@ impl<'a> Collectives<'a> {
         }
     }
 
-    fn join(&mut self, operation: &Operation, domain: u32, bounds: &mut Bounds) -> Option<()> {
+    fn join(&mut self, operation: &Operation, domain: u32, bounds: &mut Epochs) -> Option<()> {
         let Role::Collective(part) = operation.role else { return None };
         let key = (operation.comm, operation.tag);
         let absent = *self.members.get(&operation.comm).filter(|_| part.is_causal)?;
@@ -109,7 +109,7 @@ fn absorb(other: &mut Attendance, kept: &mut Attendance) -> bool {
 }
 
 /// Every entry precedes every exit. To stay linear, a clock is compared only with those a power of two away.
-fn add_bounds(mut attendances: Vec<Attendance>, bounds: &mut Bounds) {
+fn add_bounds(mut attendances: Vec<Attendance>, bounds: &mut Epochs) {
     attendances.sort_unstable_by_key(|attendance| attendance.domain);
     attendances.dedup_by(absorb);
     let count = attendances.len();

@@ -5,6 +5,7 @@
 
 mod evidence;
 mod solve;
+mod wander;
 
 use std::cmp::Reverse;
 
@@ -12,14 +13,16 @@ use mpinvtx_format::read::{Job, Process};
 use rustc_hash::FxHashMap;
 
 use super::{NEVER, Span, Time};
+use wander::Wander;
 
 /// Turns one clock's ticks into time.
-#[derive(Clone, Copy, Debug, serde::Serialize, serde::Deserialize)]
+#[derive(Clone, Debug, serde::Serialize, serde::Deserialize)]
 pub struct Timebase {
     ticks: u64,
     time: Time,
     /// Nanoseconds a tick, with [`Self::FRACTION`] bits after the point.
     rate: i64,
+    wander: Wander,
 }
 
 impl Timebase {
@@ -29,7 +32,8 @@ impl Timebase {
     #[inline(always)]
     pub fn time(&self, ticks: u64) -> Time {
         let elapsed = (i128::from(ticks.wrapping_sub(self.ticks) as i64) * i128::from(self.rate)) >> Self::FRACTION;
-        (elapsed as Time).wrapping_add(self.time).clamp(-NEVER / 2, NEVER / 2)
+        let time = (elapsed as Time).wrapping_add(self.time);
+        time.wrapping_add(self.wander.at(time)).clamp(-NEVER / 2, NEVER / 2)
     }
 
     pub fn duration(&self, ticks: u64) -> Time {
@@ -37,6 +41,7 @@ impl Timebase {
     }
 
     pub fn ticks(&self, time: Time) -> u64 {
+        let time = (0..2).fold(time, |straight, _| time.saturating_sub(self.wander.at(straight)));
         self.ticks.saturating_add_signed((time.saturating_sub(self.time) as f64 * Self::ONE / self.rate as f64) as i64)
     }
 }
@@ -71,10 +76,15 @@ struct Domain {
     wall_ns: u64,
 }
 
-impl Clocks {
-    /// What rounding can add to the difference of two times.
-    pub const ROUNDING: Time = 4;
+/// What is added to the time that a clock counts from its first return of init.
+#[derive(Clone, Default)]
+struct Shift {
+    offset: Time,
+    drift: f64,
+    wander: Wander,
+}
 
+impl Clocks {
     /// Where there are several clocks, it reads the whole trace.
     pub fn aligned(job: &Job) -> Self {
         let domains = domains(job);
@@ -82,9 +92,9 @@ impl Clocks {
             return Self::as_recorded(job);
         }
         // All ranks leave init at about the same time, which keeps them in step even if the wall clocks are far apart.
-        let bounds = evidence::gather(job, &domains);
+        let epochs = evidence::gather(job, &domains);
         let wall = wall_offsets(&domains);
-        let solution = solve::solve(bounds, &wall.iter().map(|&offset| offset as f64).collect::<Vec<_>>());
+        let (solution, wanders) = epochs.solve(&wall.iter().map(|&offset| offset as f64).collect::<Vec<_>>());
         let corrections = domains.iter().zip(&solution.lines).zip(wall).skip(1);
         let corrections = corrections.map(|((domain, line), wall)| Correction {
             lanes: domain.lanes.clone(),
@@ -92,24 +102,31 @@ impl Clocks {
             drift: line.drift,
             uncertainty: Some(line.uncertainty).filter(|width| width.is_finite()).map(|width| width as Time),
         });
-        let shifts = solution.lines.iter().map(|line| (line.offset.round() as Time, line.drift));
-        let slack = solution.slack.ceil() as Time + Self::ROUNDING;
+        let shifts = solution.lines.iter().zip(wanders);
+        let shifts =
+            shifts.map(|(line, wander)| Shift { offset: line.offset.round() as Time, drift: line.drift, wander });
+        let slack = solution.slack.ceil() as Time;
         Self { corrections: corrections.collect(), slack, ..Self::shifted(job, &domains, shifts.collect()) }
     }
 
     /// Trusts the wall clocks.
     pub fn as_recorded(job: &Job) -> Self {
         let domains = domains(job);
-        Self::shifted(job, &domains, wall_offsets(&domains).into_iter().map(|offset| (offset, 0.0)).collect())
+        Self::shifted(
+            job,
+            &domains,
+            wall_offsets(&domains).into_iter().map(|offset| Shift { offset, ..Shift::default() }).collect(),
+        )
     }
 
-    fn shifted(job: &Job, domains: &[Domain], shifts: Vec<(Time, f64)>) -> Self {
-        let origin = shifts.iter().map(|&(offset, _)| offset).min().unwrap_or(0);
-        let mut timebases = vec![domains[0].timebase; job.processes.len()];
-        for (domain, (offset, drift)) in domains.iter().zip(shifts) {
+    fn shifted(job: &Job, domains: &[Domain], shifts: Vec<Shift>) -> Self {
+        let origin = shifts.iter().map(|shift| shift.offset).min().unwrap_or(0);
+        let mut timebases = vec![domains[0].timebase.clone(); job.processes.len()];
+        for (domain, Shift { offset, drift, mut wander }) in domains.iter().zip(shifts) {
             let rate = (domain.timebase.rate as f64 * (1.0 + drift)) as i64;
-            let timebase = Timebase { time: offset.saturating_sub(origin), rate, ..domain.timebase };
-            domain.lanes.iter().for_each(|&lane| timebases[lane] = timebase);
+            wander.start = origin.saturating_neg();
+            let timebase = Timebase { time: offset.saturating_sub(origin), rate, wander, ..domain.timebase };
+            domain.lanes.iter().for_each(|&lane| timebases[lane] = timebase.clone());
         }
         let window = |(process, timebase): (&Process, &Timebase)| {
             let ticks = process.window();
@@ -144,7 +161,12 @@ fn domains(job: &Job) -> Vec<Domain> {
         let clock = timed().min_by_key(length).map(|process| process.clock).unwrap_or_default();
         let ticks = timed().map(|process| process.window().start).min().unwrap_or(0);
         Domain {
-            timebase: Timebase { ticks, time: 0, rate: (clock.ns_per_tick * Timebase::ONE) as i64 },
+            timebase: Timebase {
+                ticks,
+                time: 0,
+                rate: (clock.ns_per_tick * Timebase::ONE) as i64,
+                wander: Wander::default(),
+            },
             wall_ns: clock.wall_ns(ticks),
             lanes,
         }

@@ -4,8 +4,6 @@ use std::collections::BinaryHeap;
 
 use rustc_hash::FxHashMap;
 
-use crate::replay::Time;
-
 /// No working clock is off by more than this share.
 const MOST_DRIFT: f64 = 0.01;
 const MOST_MENDS: usize = 2000;
@@ -49,12 +47,23 @@ pub struct Bounds(FxHashMap<(u32, u32), Hull>);
 
 impl Bounds {
     #[inline]
-    pub fn add(&mut self, from: u32, to: u32, sent: Time, received: Time) {
+    pub fn add(&mut self, from: u32, to: u32, sent: f64, received: f64) {
         let hull = self.0.entry((from, to)).or_default();
-        hull.points.push((sent as f64, (sent - received) as f64));
-        if hull.points.len() >= 2 * hull.tidy_length + 32 {
+        hull.points.push((sent, sent - received));
+        if hull.points.len() >= 2 * hull.tidy_length + 16 {
             hull.tidy();
         }
+    }
+
+    /// All of them together, with each clock's times changed along a straight line.
+    pub fn merged(parts: &[Self], change: impl Fn(u32, f64) -> f64) -> Self {
+        let mut merged = Self::default();
+        for (&(from, to), hull) in parts.iter().flat_map(|part| &part.0) {
+            for &(sent, gap) in &hull.points {
+                merged.add(from, to, change(from, sent), change(to, sent - gap));
+            }
+        }
+        merged
     }
 
     fn edges(&self, drifts: &[f64]) -> Vec<Edge> {

@@ -1,5 +1,7 @@
 //! Slices are tiny in tests, so that calls and messages reach across their edges all the time.
 
+mod clocks;
+
 use mpinvtx_format::lifelike::Plan;
 use mpinvtx_format::read::Run;
 use mpinvtx_format::synthetic::{Job, Rank};
@@ -118,42 +120,6 @@ fn simulated_jobs_give_their_waiting_to_the_nanosecond() {
         assert!((blamed / trace.waiting_seconds - 1.0).abs() < 0.01, "seed {seed}: {blamed} s are blamed");
         let in_mpi: f64 = report.per_rank.iter().map(|rank| rank.mpi_seconds).sum();
         assert!((trace.waiting_seconds + trace.transfer_seconds - in_mpi).abs() < 1e-9);
-    }
-}
-
-#[test]
-fn clocks_that_are_off_and_drift_are_aligned() {
-    let trace = simulated(Plan { ranks: 8, phases: 3000, hosts: 4, seed: 1 }, 2000.0).trace.unwrap();
-    for (clock, (offset, drift)) in trace.clocks.iter().zip([(-7.0003, -15.0), (-3.0006, -30.0), (-10.0009, -45.0)]) {
-        assert!((clock.offset_seconds - offset).abs() < 3e-6, "{}", clock.offset_seconds);
-        assert!((clock.drift_ppm - drift).abs() < 3.0, "{}", clock.drift_ppm);
-        assert!(clock.uncertainty_seconds.unwrap() < 5e-6);
-    }
-    assert_eq!(trace.clocks.len(), 3);
-}
-
-#[test]
-fn no_message_arrives_early_however_many_clocks_there_are() {
-    for seed in 0..6 {
-        let hosts = 3 + 5 * seed as u32;
-        simulated(Plan { ranks: 2 * hosts, phases: 400 / (1 + seed), hosts, seed }, 4000.0);
-    }
-}
-
-#[test]
-fn one_way_traffic_moves_a_clock_only_as_far_as_it_must() {
-    for (ahead, correction) in [(5_000, 0), (-5_000, 4_980)] {
-        let folder = tempfile::tempdir().unwrap();
-        for (number, name, start, record) in [(0, "MPI_Send", 10, send(1)), (1, "MPI_Recv", 29, receive(0))] {
-            let mut job = Job::new(folder.path(), 2);
-            job.identity.clock = number.into();
-            job.wall_ns = job.wall_ns.wrapping_add_signed(i64::from(number) * ahead * MS as i64);
-            let mut rank = job.rank(number).unwrap();
-            call(&mut rank, name, start, start + 1, &[record]);
-            rank.finalize(40 * MS);
-        }
-        let trace = analysed(&folder, &Scope::default()).trace.unwrap();
-        assert_eq!((milliseconds(trace.clock_correction_seconds), trace.clock_uncertainty_seconds), (correction, None));
     }
 }
 
