@@ -24,6 +24,26 @@ def measure(command: list[str | Path], calls: int, repeats: int) -> list[str]:
     return [f"{calls / seconds / 1e6:.1f}", f"{kib / 1024:.0f}", f"{written / calls:.1f}"]
 
 
+def analysis_times(calls: int, repeats: int) -> list[list[str]]:
+    title = f"Analysis of {calls:,} calls"
+    table = [[title, "Ranks", "Hosts", "Million calls a second", "Peak memory, MiB"]]
+    for ranks, hosts in [(RANKS, 1), (RANKS, 8), (512, 16)]:
+        folder = lifelike(ranks, calls, hosts)
+        report: list[str | Path] = [COMMAND, "report", folder / "run"]
+        commands = {"`report`": report}
+        if hosts == 1:
+            export: list[str | Path] = [COMMAND, "export", "run", "--format", "otf2", "-o", "otf2"]
+            run(*export, folder=folder, preload=[], timeout=1200)
+            (anchor,) = folder.glob("otf2/*.otf2")
+            commands["`report --format html`"] = [*report, "--format", "html"]
+            commands["`report --region`"] = [*report, "--region", "stage 1"]
+            commands["`otf2-print --silent`"] = [tool("otf2"), "--silent", anchor]
+        for name, command in commands.items():
+            table.append([name, str(ranks), str(hosts), *measure(command, calls, repeats)[:2]])
+        shutil.rmtree(folder)
+    return table
+
+
 def export_times(calls: int, repeats: int) -> list[list[str]]:
     title = f"Export of {calls:,} calls on {RANKS} ranks"
     table = [[title, "Hosts", "Million calls a second", "Peak memory, MiB", "Bytes a call"]]
