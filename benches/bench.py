@@ -19,6 +19,7 @@ from harness.mpis import FORTRAN_BINDINGS, NO_YIELD
 from patching import patching
 from recorder_footprint import recorder_footprint
 from reports import nsight_report, wide_profile
+from traces import analysis_times, export_times
 
 Table = list[list[str]]
 
@@ -42,7 +43,16 @@ def arguments() -> argparse.Namespace:
     parser.add_argument(
         "--case",
         nargs="+",
-        choices=[*CASES, "applications", "footprint", "patching", "recorder-footprint", "reports"],
+        choices=[
+            *CASES,
+            "analysis",
+            "exports",
+            "applications",
+            "footprint",
+            "patching",
+            "recorder-footprint",
+            "reports",
+        ],
         help="default: all",
     )
     parser.add_argument("--program", nargs="+", choices=programs, help="default: all")
@@ -144,6 +154,9 @@ def main() -> None:
     if chosen(["reports"], options.case):
         print(markdown(wide_profile(options.repeats)))
         print(markdown(nsight_report(MPIS[options.mpi], options.calls, options.repeats)))
+    for name, times in [("analysis", analysis_times), ("exports", export_times)]:
+        if chosen([name], options.case):
+            print(markdown(times(20 * options.calls, options.repeats)))
 
 
 if __name__ == "__main__":

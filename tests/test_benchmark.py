@@ -24,3 +24,11 @@ def test_it_builds_for_every_language():
     output = bench("--case", "polling", "--mode", "plain", "--threads", "1")
     programs = re.findall(r"^\| polling \| (\S+) \| 1 \|", output, re.MULTILINE)
     assert programs == ["c", "mpif.h", "mpi", "mpi_f08", "mpi4py"]
+
+
+def test_it_compares_the_analysis_with_otf2_print():
+    tool("otf2")
+    tool("time")
+    output = bench("--case", "analysis")
+    assert re.search(r"^\| `report` \| 64 \| 8 \| [\d.]+ \| \d+ \|", output, re.MULTILINE)
+    assert "| `otf2-print --silent` | 64 | 1 |" in output
