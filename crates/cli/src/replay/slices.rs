@@ -6,8 +6,9 @@ use rayon::prelude::*;
 use super::{Batch, Catalog, Merged, NEVER, Reader, Time, Timebase, Tracker};
 use crate::progress::Progress;
 
-/// The steps of all ranks in one slice, which should stay in the processor's cache.
-const SLICE_STEPS: u64 = if cfg!(test) { 64 } else { 1 << 17 };
+/// The steps of one slice. Each turn to another rank starts with a cold cache, so more ranks get more, up to a limit.
+const STEPS_A_RANK: u64 = 2048;
+const SLICE_STEPS: [u64; 2] = if cfg!(test) { [64, 64] } else { [1 << 17, 1 << 20] };
 const LEAST_QUOTA: u64 = if cfg!(test) { 8 } else { 256 };
 /// The steps of all ranks that may be held back for receives that are still open.
 const HELD_STEPS: u64 = if cfg!(test) { 1 << 12 } else { 1 << 22 };
@@ -36,7 +37,8 @@ impl<'a> Replay<'a> {
         let bytes: Vec<u64> = self.job.processes.iter().map(Process::trace_bytes).collect();
         let all_bytes = bytes.iter().sum::<u64>().max(1) as f64;
         let share = |steps: u64, own: u64| ((steps as f64 * own as f64 / all_bytes) as u64).max(LEAST_QUOTA) as usize;
-        let quotas: Vec<_> = bytes.iter().map(|&own| (share(SLICE_STEPS, own), share(HELD_STEPS, own))).collect();
+        let steps = (STEPS_A_RANK * bytes.len() as u64).clamp(SLICE_STEPS[0], SLICE_STEPS[1]);
+        let quotas: Vec<_> = bytes.iter().map(|&own| (share(steps, own), share(HELD_STEPS, own))).collect();
         let read = |readers: &mut [Reader], batches: &mut [Batch], horizon: Time| {
             let ready = readers.par_iter_mut().zip(&quotas);
             let ready = ready.map(|(reader, &(quota, limit))| reader.read_ahead(horizon, quota, limit.max(4 * quota)));
