@@ -14,6 +14,8 @@ use crate::sinks::recorder;
 use crate::{process, say};
 
 static SETTINGS: OnceLock<Sources> = OnceLock::new();
+/// It cannot see our locks, so it would report races between our threads, and change the exit status.
+static HAS_RACE_DETECTOR: AtomicBool = AtomicBool::new(false);
 
 pub(crate) fn read_settings() {
     let mut problems = Vec::new();
@@ -25,6 +27,10 @@ pub(super) fn is_on(source: Source) -> bool {
     SETTINGS.get().is_some_and(|settings| settings.has(source))
 }
 
+pub(super) fn has_race_detector() -> bool {
+    HAS_RACE_DETECTOR.load(Ordering::Relaxed)
+}
+
 /// Only the recorder takes samples.
 pub(super) fn is_sampling() -> bool {
     is_on(Source::Sampling) && recorder::is_on()
@@ -32,6 +38,7 @@ pub(super) fn is_sampling() -> bool {
 
 pub(crate) fn bind(loaded: &Loaded) {
     static HOOKS: Hooks = Hooks::new();
+    HAS_RACE_DETECTOR.store(loaded.definers(b"__tsan_init").next().is_some(), Ordering::Relaxed);
     let mut choosers: Vec<Choose> = Vec::new();
     if is_sampling() {
         sampling::prepare(loaded);
@@ -58,7 +65,10 @@ pub(crate) fn begin() {
     event::untraced(|| counters::libraries::begin(settings));
     openmp::set_in_mpi_window(true);
     if is_sampling() || is_on(Source::Files) && recorder::is_on() || counters::are_wanted(settings) {
-        watch::start(settings);
+        match has_race_detector() {
+            true => note_missing("samples and counters (the program runs under ThreadSanitizer)"),
+            false => watch::start(settings),
+        }
     }
 }
 

@@ -117,7 +117,7 @@ fn read(settings: &Sources, job: u64, recording_thread: u32, rounds: Sender<Roun
             // Closing the kernel's events can take a while, for which nobody need wait.
             return drop(rounds);
         }
-        let due = Instant::now() + (started.elapsed() / 20).clamp(SHORTEST_PAUSE, LONGEST_PAUSE);
+        let due = Instant::now() + (started.elapsed() / 10).clamp(SHORTEST_PAUSE, LONGEST_PAUSE);
         while let Some(pause) = due.checked_duration_since(Instant::now()).filter(|_| !STOPPING.load(Ordering::SeqCst))
         {
             thread::park_timeout(pause);

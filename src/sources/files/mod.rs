@@ -12,6 +12,7 @@ mod stdio;
 mod table;
 
 use std::ffi::c_int;
+use std::sync::Once;
 
 use mpinvtx_format::{Kind, Name, NoteKind, Table};
 
@@ -28,8 +29,14 @@ use crate::sinks::recorder::Recorder;
 static TABLE: table::Table = table::Table::new();
 
 pub(super) fn prepare(loaded: &Loaded) {
-    ranges::prepare();
-    stdio::bind(loaded);
+    static ONCE: Once = Once::new();
+    ONCE.call_once(|| {
+        ranges::prepare();
+        stdio::bind(loaded);
+        if loaded.program().defines(b"write") {
+            super::extras::note_missing("the program's own calls of `write` (it defines that, as a sanitizer does)");
+        }
+    });
 }
 
 pub(super) fn choose(object: &Object, name: &[u8]) -> Option<Install> {

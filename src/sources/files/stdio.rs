@@ -1,7 +1,6 @@
 //! C's streams. glibc calls the kernel through a table of methods, so `fprintf` and `putc` cost nothing more.
 
 use std::ffi::c_int;
-use std::sync::Once;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use libc::FILE;
@@ -49,11 +48,10 @@ pub fn choose(object: &Object, name: &[u8]) -> Option<Install> {
 }
 
 pub fn bind(loaded: &Loaded) {
-    static ONCE: Once = Once::new();
-    ONCE.call_once(|| match replace_methods(loaded) {
+    match replace_methods(loaded) {
         Some(()) => IS_BOUND.store(true, Ordering::Relaxed),
         None => extras::note_missing("I/O through stdio (this C library has no table of methods that we know)"),
-    });
+    }
 }
 
 fn replace_methods(loaded: &Loaded) -> Option<()> {

@@ -5,8 +5,8 @@ use std::ffi::{c_char, c_int};
 
 use super::{BARRIER_NAME, CURRENT, Region, enter, leave, note_task};
 use crate::event::Caller;
+use crate::loader::Object;
 use crate::loader::detour::{self, Args, Around};
-use crate::loader::{self, Object};
 use crate::process;
 use crate::sources::extras;
 use crate::sources::hooks::Install;
@@ -53,8 +53,7 @@ unsafe extern "C-unwind" fn start_tool(target: &'static usize, args: Args) -> us
     let start = || {
         // The runtime goes on to these two if it gets no tool from here.
         let is_listed = std::env::var_os("OMP_TOOL_LIBRARIES").is_some_and(|list| !list.is_empty());
-        let has_race_detector = loader::inspect(|loaded| loaded.definers(b"__tsan_init").next().is_some());
-        if other != 0 || is_listed || has_race_detector {
+        if other != 0 || is_listed || extras::has_race_detector() {
             extras::note_missing("OpenMP regions (another OMPT tool is attached)");
             return other;
         }

@@ -56,7 +56,7 @@ impl Rest {
             note.extend(
                 sampling
                     .coverage
-                    .map(|it| format!(" cover {} of the CPU time (the kernel's is not sampled)", percent(it))),
+                    .map(|it| format!(" cover {} of the CPU time (not the kernel, or brief threads)", percent(it))),
             );
             note.extend(sampling.instructions_per_cycle.map(|ipc| format!("; {ipc:.2} instructions a cycle")));
             notes.push(note + ".");
