@@ -178,3 +178,12 @@ def test_the_call_sites_of_abinit_lie_outside_its_wrappers(tmp_path):
     assert found.total() == function(result, "MPI_Allreduce")["calls"] > 1000
     assert len(found) > 10
     assert not any("xmpi" in caller for caller in found)
+
+
+def test_thread_sanitizer_finds_no_race_with_a_thread_of_ours():
+    mpi = MPIS["openmpi4"]
+    flags = ["-fsanitize=thread", "-static-libtsan", "-Dclock_gettime=unused"]
+    env = mpi.environment | TRACE | {"OMPI_MCA_ess_singleton_isolated": "1", "OMPI_MCA_btl": "self"}
+    # Its shadow memory does not fit every random layout.
+    job = run("setarch", "-R", build("ledger.c", *flags, mpi=mpi), "30000", env=env)
+    assert_ledger(report(job), 1, 30_000)

@@ -27,7 +27,7 @@ pub(super) fn is_on(source: Source) -> bool {
     SETTINGS.get().is_some_and(|settings| settings.has(source))
 }
 
-pub(super) fn has_race_detector() -> bool {
+pub(crate) fn has_race_detector() -> bool {
     HAS_RACE_DETECTOR.load(Ordering::Relaxed)
 }
 
@@ -38,7 +38,9 @@ pub(super) fn is_sampling() -> bool {
 
 pub(crate) fn bind(loaded: &Loaded) {
     static HOOKS: Hooks = Hooks::new();
-    HAS_RACE_DETECTOR.store(loaded.definers(b"__tsan_init").next().is_some(), Ordering::Relaxed);
+    // GCC's static one exports only the functions that it stands in for.
+    let is_static = loaded.program().defines(b"pthread_once");
+    HAS_RACE_DETECTOR.store(is_static || loaded.definers(b"__tsan_init").next().is_some(), Ordering::Relaxed);
     let mut choosers: Vec<Choose> = Vec::new();
     if is_sampling() {
         sampling::prepare(loaded);

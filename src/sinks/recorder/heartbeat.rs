@@ -18,7 +18,11 @@ const HANG_MICROSECONDS: u64 = 20_000;
 const SYNC_EVERY: Duration = Duration::from_secs(3);
 
 pub fn start(recorder: &'static Recorder) {
-    if let Err(error) = process::spawn("mpinvtx-beat", || beat(recorder)) {
+    let started = match crate::sources::extras::has_race_detector() {
+        true => Err(std::io::Error::other("the program runs under ThreadSanitizer")),
+        false => process::spawn("mpinvtx-beat", || beat(recorder)),
+    };
+    if let Err(error) = started {
         let text = format!("no thread could be started ({error}), so the length of an open call is unknown");
         recorder.writer.note(NoteKind::Coarse, &text);
     }
