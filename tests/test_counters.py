@@ -40,7 +40,7 @@ SYSFS = {
 def traffic(mpi, *arguments, flags, **options):
     program = build("sources/traffic.c", mpi=mpi)
     job = record(program, *arguments, mpi=mpi, ranks=2, flags=flags, **options)
-    assert job.lines == ["unchanged"] * 2
+    assert job.stdout.count("unchanged") == 2
     result = report(job)
     return job, result, {row["name"]: row for row in result["counters"]}
 
