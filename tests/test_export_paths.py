@@ -107,7 +107,9 @@ def test_under_mpirun_the_tasks_share_the_ranks(simulated, each_family, tmp_path
 
 def test_under_mpirun_one_task_writes_a_timeline(simulated, one_mpi):
     job = mpinvtx("export", simulated / "run", "-o", "out.otf2", mpi=one_mpi, ranks=2)
-    assert job.messages == ["mpinvtx: exported 8 ranks to out.otf2/traces.otf2"]
+    exported, idle = sorted(job.messages)
+    assert exported == "mpinvtx: exported 8 ranks to out.otf2/traces.otf2"
+    assert "the other tasks write nothing" in idle
 
 
 def test_a_task_that_fails_ends_the_export(simulated, tmp_path):

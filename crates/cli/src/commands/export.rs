@@ -48,8 +48,10 @@ pub fn execute(arguments: Arguments) -> anyhow::Result<ExitCode> {
     let tasks = Tasks::from_launcher();
     if tasks.leads() {
         lead(&arguments, format, &tasks)?;
-    } else if format == Format::Parquet {
+    } else if format == Format::Parquet && tasks.can_meet() {
         assist(&arguments, &tasks)?;
+    } else if tasks.own == 1 {
+        eprintln!("mpinvtx: task 0 writes this export alone, and the other tasks write nothing");
     }
     Ok(ExitCode::SUCCESS)
 }

@@ -46,6 +46,10 @@ impl Tasks {
         self.own == 0
     }
 
+    pub fn can_meet(&self) -> bool {
+        self.count > 1
+    }
+
     /// Indexes of processes. Neighbouring ranks tend to be alike in size, so they are dealt out in turn.
     pub fn share(&self, task: u32, source: &Source) -> Vec<usize> {
         (task as usize..source.job.processes.len()).step_by(self.count as usize).collect()
@@ -83,9 +87,6 @@ impl Tasks {
         write_share: impl FnOnce(&Staging, &[Timebase]) -> anyhow::Result<()>,
     ) -> anyhow::Result<()> {
         let folder = destination.staging_folder();
-        if self.count == 1 {
-            return Ok(());
-        }
         while !folder.exists() {
             if destination.is_finished_by_this_launch() {
                 return Ok(());
