@@ -4,6 +4,8 @@ use std::io::Write;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Mutex, PoisonError};
 
+use mpinvtx_format::write::Uncancellable;
+
 use crate::process::{self, signals};
 
 /// Lines for the job that wait until this process knows its rank.
@@ -12,6 +14,7 @@ static WAITING: Mutex<Vec<String>> = Mutex::new(Vec::new());
 /// Says something about this process.
 pub fn now(message: impl std::fmt::Display) {
     let line = format!("mpinvtx: {message}").replace(char::is_control, " ") + "\n";
+    let _uncancellable = Uncancellable::begin();
     signals::without_sigpipe(|| std::io::stderr().write_all(line.as_bytes()));
 }
 

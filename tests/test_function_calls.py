@@ -103,3 +103,7 @@ def test_other_ways_out(way, counts):
     report = control(way)
     assert report.counts() == counts
     assert report.job.messages == []
+
+
+def test_a_signal_handler_is_a_range_only_when_it_is_called():
+    assert traced("signalled.c", "handler").counts() == {"handler": 1}

@@ -2,6 +2,7 @@
 
 import pytest
 from harness import LIBRARY, MPIS, ROOT, build, mpi_library, one_rank_each, profile, run
+from recording import PROFILE
 
 PROGRAMS = ROOT / "tests/programs"
 SUMS = {"MPI_Init": 1, "MPI_Allreduce": 100, "MPI_Finalize": 1}
@@ -49,6 +50,12 @@ def test_functions_looked_up_in_a_handle():
     report = profile(program, mpi_library(mpi), mpi=mpi)
     assert report.job.lines == ["sum 1"]
     assert_traced_or_explained(report)
+
+
+def test_mpi_in_a_forked_child():
+    mpi = MPIS["mpich4"]
+    [message] = run(build("forked_first.c", mpi=mpi), mpi=mpi, env=PROFILE).messages
+    assert "forked child" in message
 
 
 def test_a_static_mpi():

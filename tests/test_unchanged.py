@@ -1,7 +1,8 @@
 """While it traces, the library changes nothing that a program can observe."""
 
 import pytest
-from harness import MPIS, build, profile, run
+from harness import LIBRARY, MPIS, build, profile, run
+from recording import TRACE
 
 
 def test_failing_calls_keep_their_codes_and_run_the_handler_once(every_mpi):
@@ -52,3 +53,31 @@ def test_spawn(name):
         # The other side has no rank in this world.
         assert (payload["bytes"], payload["tag"], payload.get("peer")) == (4, 3, None)
     assert (counts["MPI_Send"], counts["MPI_Recv"]) == (1, 1)
+
+
+def test_a_pending_cancellation_is_left_to_the_program():
+    mpi = MPIS["mpich4"]
+    program = build("cancelled_threads.c", mpi=mpi)
+    assert run(program, mpi=mpi, env=TRACE).lines == ["cancelled after 100000"] * 2
+
+
+def test_a_library_whose_functions_have_fortran_mpi_names():
+    mpi = MPIS["mpich4"]
+    library = build("namesakes.c", mpi=mpi, name="libnamesakes.so")
+    program = build("namesakes.c", "-DMAIN", library, "-Wl,--no-as-needed", "-lmpichfort", mpi=mpi)
+    report = profile(program, mpi=mpi)
+    assert report.job.lines == ["42 28"]
+    assert report.counts() == {"MPI_Init": 1, "MPI_Finalize": 1}
+
+
+def test_a_libc_wrapper_that_calls_dlsym_while_we_patch():
+    mpi = MPIS["mpich4"]
+    preload = [LIBRARY, build("lazy_wrapper.c", name="liblazy.so")]
+    env = TRACE | {"MPINVTX_FUNCTIONS": "main"}
+    assert run(build("sums.c", mpi=mpi), mpi=mpi, preload=preload, env=env).lines == ["sum 1"]
+
+
+def test_our_thread_does_not_outlive_the_programs():
+    mpi = MPIS["mpich4"]
+    env = {"NVTX_INJECTION64_PATH": str(build("threadless_tool.c", name="libtool.so"))}
+    assert run(build("main_ends_first.c", mpi=mpi), mpi=mpi, env=env).lines == ["done"]

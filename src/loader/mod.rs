@@ -10,7 +10,7 @@ mod versions;
 use std::collections::BTreeMap;
 use std::ffi::{c_int, c_void};
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::sync::{Mutex, PoisonError};
 
 pub use import::Import;
@@ -50,6 +50,9 @@ impl<'a> Loaded<'a> {
 /// The loader's count of objects ever added, as of the last scan.
 static SCANNED_ADDS: AtomicU64 = AtomicU64::new(0);
 
+/// Touched only under the list's lock, so a thread that finds it set is inside its own scan.
+static SCANNING: AtomicBool = AtomicBool::new(false);
+
 struct Seen {
     /// By the address of an object's headers: whether it was there from the start.
     objects: BTreeMap<usize, bool>,
@@ -59,19 +62,23 @@ struct Seen {
 static SEEN: Mutex<Seen> = Mutex::new(Seen { objects: BTreeMap::new(), removals: 0 });
 
 /// Calls `scan` if objects have been loaded since the last time. All objects are relocated by then.
+///
+/// Another tool may wrap a libc function that `scan` calls, and lead back here through `dlsym`. That does nothing.
 pub fn scan_if_changed(scan: impl FnOnce(&Loaded)) {
     let mut scan = Some(scan);
     while scan.is_some() {
-        let adds = locked(|info| info.dlpi_adds);
-        if adds == SCANNED_ADDS.load(Ordering::Acquire) {
+        let (adds, is_nested) = locked(|info| (info.dlpi_adds, SCANNING.load(Ordering::Relaxed)));
+        if is_nested || adds == SCANNED_ADDS.load(Ordering::Acquire) {
             return;
         }
         wait_for_other_loads();
         locked(|info| {
             if let Some(scan) = scan.take_if(|_| info.dlpi_adds == adds) {
+                SCANNING.store(true, Ordering::Relaxed);
                 let mut loaded = list();
                 note_new_objects(&mut loaded, info.dlpi_subs);
                 scan(&loaded);
+                SCANNING.store(false, Ordering::Relaxed);
                 SCANNED_ADDS.store(adds, Ordering::Release);
             }
         });

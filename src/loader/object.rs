@@ -158,12 +158,13 @@ impl<'a> Object<'a> {
         self.headers.iter().filter(|header| header.p_type == libc::PT_NOTE).find_map(in_segment).unwrap_or_default()
     }
 
-    /// Whether the read-only segments hold this text.
-    pub fn mentions(&self, text: &[u8]) -> bool {
+    /// Where the read-only segments first hold these bytes.
+    pub fn search(&self, bytes: &[u8]) -> Option<usize> {
         let readable = |header: &&Elf64_Phdr| header.p_type == PT_LOAD && header.p_flags & !PF_X == libc::PF_R;
-        self.headers.iter().filter(readable).map(|header| self.span(header)).any(|span| {
+        self.headers.iter().filter(readable).map(|header| self.span(header)).find_map(|span| {
             // SAFETY: the segment is mapped and readable.
-            !unsafe { libc::memmem(span.start as _, span.len(), text.as_ptr().cast(), text.len()) }.is_null()
+            let found = unsafe { libc::memmem(span.start as _, span.len(), bytes.as_ptr().cast(), bytes.len()) };
+            (!found.is_null()).then_some(found as usize)
         })
     }
 

@@ -144,9 +144,17 @@ impl Importer<'_> {
     /// function too, we go round its Fortran wrapper instead, and it gets the call there.
     fn fortran_entry(&self, name: &[u8], function: &Function, target: usize) -> Option<usize> {
         let (_, binding) = self.loaded.definers(name).find(|(object, _)| is_fortran_binding(object))?;
-        let wraps_c =
-            |tool: &Object| !tool.is_program() && !is_mpi(tool) && tool.defines(function.name.text.to_bytes());
-        Some(if self.loaded.containing(target).is_some_and(wraps_c) { binding } else { target })
+        let Some(tool) = self.loaded.containing(target).filter(|object| !is_fortran_binding(object)) else {
+            return Some(target);
+        };
+        if !tool.is_program() && !is_mpi(tool) && tool.defines(function.name.text.to_bytes()) {
+            return Some(binding);
+        }
+        // A library's own `mpi_start` may take any arguments, and is no MPI call.
+        let profiling_name = format!("pmpi_{}", function.short_name.to_ascii_lowercase());
+        let forwards =
+            tool.imports().any(|import| import.name.to_ascii_lowercase().starts_with(profiling_name.as_bytes()));
+        forwards.then_some(target)
     }
 }
 

@@ -29,7 +29,7 @@ pub fn explain_if_nothing_was_seen() {
     let (initialized, in_program) = loader::inspect(|loaded| match find_mpi(loaded) {
         Some(mpi) => (mpi.lookup(b"PMPI_Initialized"), mpi.is_program()),
         // A static MPI exports nothing, but has the names of its functions in its error messages.
-        None => (None, launcher_rank() == Some(0) && loaded.program().mentions(b"MPI_Comm_rank")),
+        None => (None, launcher_rank() == Some(0) && loaded.program().search(b"MPI_Comm_rank").is_some()),
     });
     let has_run = initialized.map_or(in_program, |function| {
         let mut flag = 0i32;

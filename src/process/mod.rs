@@ -5,8 +5,9 @@ pub mod signals;
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::OnceLock;
-use std::sync::atomic::{AtomicU8, AtomicU32, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU8, AtomicU32, Ordering};
 
+use mpinvtx_format::write::Uncancellable;
 use mpinvtx_settings::{RankSet, launcher_rank, variables};
 
 use crate::arch::QuietFloats;
@@ -23,6 +24,7 @@ const STOPPED: u8 = 4;
 const PAUSED: u8 = 8;
 
 static PID: AtomicU32 = AtomicU32::new(0);
+static MAIN_HAS_ENDED: AtomicBool = AtomicBool::new(false);
 static IDENTITY: OnceLock<Identity> = OnceLock::new();
 static SELECTED_RANKS: OnceLock<RankSet> = OnceLock::new();
 
@@ -95,12 +97,13 @@ fn select_rank(rank: u32) {
     set(RANK_LEFT_OUT, SELECTED_RANKS.get().is_some_and(|ranks| !ranks.contains(rank)));
 }
 
-/// Runs our own work inside the program: it keeps `errno` and the floating-point state, and lets no panic out.
+/// Runs our own work inside the program: it keeps `errno` and the floating-point state, acts on no cancellation,
+/// and lets no panic out.
 pub fn contained<R>(work: impl FnOnce() -> R) -> Option<R> {
     if is_stopped() {
         return None;
     }
-    let _floats = QuietFloats::begin();
+    let _guards = (QuietFloats::begin(), Uncancellable::begin());
     // SAFETY: it only gives this thread's `errno`.
     let errno = unsafe { libc::__errno_location() };
     // SAFETY: that is a valid word for the life of the thread.
@@ -130,6 +133,25 @@ pub fn spawn(name: &str, work: impl FnOnce() + Send + 'static) -> std::io::Resul
     signals::with_all_blocked(|| thread.spawn(|| event::untraced(|| contained(work)))).map(drop)
 }
 
+/// After `pthread_exit` in `main`, the process lasts for as long as it has a thread, so ours must end.
+pub fn has_main_ended() -> bool {
+    MAIN_HAS_ENDED.load(Ordering::Relaxed)
+}
+
+/// Called on the thread that loads this library.
+fn watch_for_end_of_main() {
+    extern "C" fn note_end(_: *mut libc::c_void) {
+        MAIN_HAS_ENDED.fetch_or(thread_id() == std::process::id(), Ordering::Relaxed);
+    }
+    let mut key = 0;
+    // SAFETY: `key` is valid, the destructor is never unloaded, and it does not read its value.
+    unsafe {
+        if libc::pthread_key_create(&mut key, Some(note_end)) == 0 {
+            libc::pthread_setspecific(key, std::ptr::dangling());
+        }
+    }
+}
+
 /// Reads the settings, and tells whether there is anything to do in this process.
 fn start() -> bool {
     let mut problems = variables::misspelt(std::env::vars_os().map(|(name, _)| name));
@@ -150,6 +172,7 @@ fn start() -> bool {
     unsafe { libc::pthread_atfork(None, None, Some(in_forked_child)) };
     if attached {
         event::prepare();
+        watch_for_end_of_main();
         extras::read_settings();
         // Until MPI has started, the launcher's word is all there is.
         select_rank(launcher_rank().unwrap_or(0));

@@ -47,6 +47,9 @@ unsafe extern "C" {
     fn mpinvtx_traced_call();
 }
 
+/// `mov rax, SYS_rt_sigreturn; syscall`: the code in libc that a signal handler returns to.
+pub const SIGNAL_RETURN: &[u8] = b"\x48\xc7\xc0\x0f\0\0\0\x0f\x05";
+
 /// Bytes of [`Trampoline::entry_stub`], and the offset of its first instruction.
 pub const ENTRY_STUB_BYTES: usize = 28;
 pub const ENTRY_STUB_START: usize = 16;

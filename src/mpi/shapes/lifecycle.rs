@@ -32,6 +32,10 @@ pub unsafe extern "C-unwind" fn session_init(binding: &'static Binding, args: Ar
 /// The rank is learnt even with events off, as it decides whether they are on, and who speaks for the job.
 unsafe fn start(binding: &Binding, args: Args, on_success: impl FnOnce()) -> usize {
     note_if_visible(binding);
+    if process::has_sink() && !process::is_original() {
+        static FORKED: say::Once = say::Once::new();
+        FORKED.say(|| "no MPI call is traced: MPI starts in a forked child, with no exec".to_owned());
+    }
     let entered = binding.enter(args, || false);
     // SAFETY: the caller is the handler.
     let result: usize = unsafe { binding.forward(entered, args) };

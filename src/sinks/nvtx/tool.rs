@@ -4,6 +4,8 @@ use std::ffi::{CStr, CString};
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
+use mpinvtx_format::write::Uncancellable;
+
 use super::abi;
 use super::injection::{self, Injection, Slots, callback};
 use super::payload::{Fields, Payload};
@@ -39,7 +41,7 @@ pub(super) fn call(slot: &AtomicUsize, [a, b, c]: [usize; 3]) -> usize {
     // SAFETY: the tool stored null or a function there.
     let function =
         unsafe { std::mem::transmute::<usize, Option<extern "C" fn(usize, usize, usize) -> usize>>(function) };
-    let _floats = QuietFloats::begin();
+    let _guards = (QuietFloats::begin(), Uncancellable::begin());
     function.map_or(0, |function| function(a, b, c))
 }
 

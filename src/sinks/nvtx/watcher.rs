@@ -25,7 +25,7 @@ fn watch() {
     let mut previous = event::now();
     loop {
         std::thread::sleep(PERIOD);
-        if EXITING.load(Ordering::Relaxed) {
+        if EXITING.load(Ordering::Relaxed) || process::has_main_ended() {
             return;
         }
         let time = event::now();

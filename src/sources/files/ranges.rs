@@ -7,22 +7,18 @@ use std::mem::MaybeUninit;
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, Ordering};
 
+use mpinvtx_format::write::Uncancellable;
+
 use super::Call;
 use crate::event::{self, Caller, Group, Kind, Name, Operation, Range, Record, Start, Ticks};
 use crate::loader::detour::Args;
 use crate::process::signals;
 use crate::sinks;
 
-const CANCEL_DISABLE: c_int = 1;
-
 /// In the order of `Call`. None where there is no timeline.
 static NAMES: OnceLock<Option<[&'static Name; 3]>> = OnceLock::new();
 /// Some handler runs with its signal unblocked, so the mask no longer shows whether we are in one.
 static HAS_OPEN_HANDLER: AtomicBool = AtomicBool::new(false);
-
-unsafe extern "C" {
-    fn pthread_setcancelstate(state: c_int, old: &mut c_int) -> c_int;
-}
 
 pub fn prepare() {
     NAMES.get_or_init(|| {
@@ -44,9 +40,7 @@ pub fn emit(call: Call, caller: Caller, time: std::ops::Range<Ticks>, bytes: u64
         return;
     }
     let (name, (sent, received)) = (names[call as usize], if call == Call::Read { (0, bytes) } else { (bytes, 0) });
-    let mut state = 0;
-    // SAFETY: no precondition. A sink may write, and must not act on a cancellation that the call has let pass.
-    unsafe { pthread_setcancelstate(CANCEL_DISABLE, &mut state) };
+    let _uncancellable = Uncancellable::begin();
     event::with_thread(|thread| {
         thread.enter(Range::of_call(name, caller, time.start), Start::Late);
         if thread.returned(caller, time.end) {
@@ -54,8 +48,6 @@ pub fn emit(call: Call, caller: Caller, time: std::ops::Range<Ticks>, bytes: u64
             thread.leave(time.end);
         }
     });
-    // SAFETY: it restores the state.
-    unsafe { pthread_setcancelstate(state, &mut 0) };
 }
 
 fn look_at_handler(signal: c_int) {

@@ -1,13 +1,23 @@
 //! What runs at each call of a traced function, and at its end.
 
 use std::ffi::{c_int, c_void};
-use std::sync::atomic::AtomicPtr;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicPtr, AtomicUsize};
 
 use super::throttle::{self, Counters};
 use crate::arch::hooks::{self, behind_return_stub};
 use crate::event::{self, Caller, Kind, Name, Range, Start, Thread, Ticks, with_thread};
+use crate::loader::Loaded;
 use crate::loader::detour::Args;
 use crate::process;
+
+/// The return address of a signal handler. One gets no range: it may have interrupted `malloc`, which the sinks call.
+static SIGNAL_RETURN: AtomicUsize = AtomicUsize::new(0);
+
+pub fn recognise_signal_handlers(loaded: &Loaded) {
+    let found = loaded.definers(b"gnu_get_libc_version").find_map(|(libc, _)| libc.search(hooks::SIGNAL_RETURN));
+    SIGNAL_RETURN.store(found.unwrap_or(0), Relaxed);
+}
 
 /// One traced function.
 pub struct Hook {
@@ -29,11 +39,11 @@ impl Hook {
 /// # Safety
 /// `record` is the caller's frame pointer and the return address, on the stack.
 pub unsafe extern "C" fn entered(hook: &'static Hook, record: *mut [usize; 2]) -> bool {
-    if process::is_paused() {
-        return false;
-    }
     // SAFETY: the trampoline vouches for it.
     let return_address = unsafe { (*record)[1] };
+    if process::is_paused() || return_address == SIGNAL_RETURN.load(Relaxed) {
+        return false;
+    }
     let place = Caller::at_frame_record(record as usize).outermost();
     if behind_return_stub(return_address).is_some() {
         // A tail call ends with the function that made it. A stub for each would use them up in a loop.

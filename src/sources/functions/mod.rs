@@ -102,6 +102,9 @@ impl Tracer {
 
     fn bind(&mut self, loaded: &Loaded) {
         let first = self.objects.is_empty();
+        if first {
+            calls::recognise_signal_handlers(loaded);
+        }
         let is_wanted =
             |object: &&Object| object.is_program() || !(object.is_tracer() || is_runtime(&file_name(object)));
         let new: Vec<_> = loaded.objects.iter().filter(|object| first || object.is_new).filter(is_wanted).collect();

@@ -7,6 +7,8 @@ use std::os::fd::{AsRawFd, IntoRawFd, RawFd};
 use std::os::unix::fs::{FileExt, MetadataExt};
 use std::path::PathBuf;
 
+use super::Uncancellable;
+
 pub(crate) struct OwnFile {
     pub path: PathBuf,
     file: ManuallyDrop<File>,
@@ -38,6 +40,7 @@ impl OwnFile {
 
     /// Writes all parts at `offset` and gives their end, or else cuts the file back to `offset`.
     pub fn write_at(&self, offset: u64, parts: &[&[u8]]) -> io::Result<u64> {
+        let _uncancellable = Uncancellable::begin();
         let file = self.checked_to(offset + parts.iter().map(|part| part.len() as u64).sum::<u64>())?;
         let end =
             parts.iter().try_fold(offset, |at, part| file.write_all_at(part, at).map(|()| at + part.len() as u64));
@@ -46,6 +49,7 @@ impl OwnFile {
 
     /// Takes the disk's blocks now, as a store into a mapped hole of a full disk is SIGBUS.
     pub fn reserve(&self, offset: u64, length: u64) -> io::Result<RawFd> {
+        let _uncancellable = Uncancellable::begin();
         let descriptor = self.checked_to(offset + length)?.as_raw_fd();
         loop {
             // SAFETY: the call takes no pointer, and the descriptor is ours.
