@@ -3,11 +3,13 @@
 //! Sources ([`mpi`]) hand events to one path for each thread ([`event`]), which hands them to the
 //! [`sinks`]. docs/architecture.md gives the reasons behind the shape.
 
-pub mod arch;
-pub mod event;
-pub mod loader;
-pub mod mpi;
-pub mod process;
-pub mod say;
-pub mod sinks;
-pub mod sources;
+#![cfg_attr(not(target_arch = "x86_64"), allow(dead_code, unused_imports, reason = "only x86-64 patches functions"))]
+
+mod arch;
+mod event;
+mod loader;
+mod mpi;
+mod process;
+mod say;
+mod sinks;
+mod sources;

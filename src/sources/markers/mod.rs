@@ -8,7 +8,7 @@ mod overlapping;
 use std::ffi::c_char;
 
 pub use exports::IDLE;
-pub use names::{Domain, Text, name};
+pub use names::{Domain, Text};
 pub use overlapping::{end, start};
 
 use crate::event::{self, Caller, Flush, Name, Range, Thread, now, with_thread};
