@@ -1,7 +1,7 @@
 /* Markers for C and C++. Link with -lmpinvtx, or define MPINVTX_DISABLE to compile them out.
  *
- * Any thread may call any of these at any time, with or without MPI. With no tool attached they do nothing.
- * A text is copied, so its buffer may be used again at once. It may be null. */
+ * Any thread may call any of these outside a signal handler, with or without MPI.
+ * With no tool attached they do nothing. A text is copied, so its buffer may be used again at once. It may be null. */
 #ifndef MPINVTX_H
 #define MPINVTX_H
 

@@ -15,7 +15,7 @@ pub use name::{Group, Kind, Name};
 pub use range::{Caller, Range, Start};
 pub use record::{CommunicatorInfo, Operation, Record};
 pub(crate) use registry::prepare;
-pub use registry::{flush_all, has_had_events, untraced, visit_others, with_thread};
+pub use registry::{flush_all, has_had_events, is_interrupted, untraced, visit_others, with_thread};
 pub use thread::Thread;
 
 pub use crate::arch::ticks as now;

@@ -111,6 +111,13 @@ pub fn has_had_events() -> bool {
     own_word() > UNTRACED
 }
 
+/// Whether a signal handler has come between this thread and our work, whose locks it may still hold.
+/// It is for the program's ways into the library, as it is also true in that work.
+pub fn is_interrupted() -> bool {
+    // SAFETY: the word is then the address of this thread's seat.
+    has_had_events() && unsafe { &*(own_word() as *const Seat) }.busy.load(Ordering::Relaxed)
+}
+
 /// Runs `work` with this thread's events off.
 pub fn untraced<R>(work: impl FnOnce() -> R) -> R {
     let word = replace_own_word(UNTRACED);

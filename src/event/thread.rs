@@ -1,13 +1,15 @@
 //! One thread's open ranges, kept nested whatever the program does.
 
 use super::fold::Folds;
-use super::{Caller, Flush, Name, Range, Record, Start, Ticks, now};
+use super::{Caller, Flush, Kind, Name, Range, Record, Start, Ticks, now};
 use crate::sinks::{Sink, Sinks};
 use crate::sources::functions::Rate;
 use crate::{process, say};
 
 /// Deeper ranges are dropped, so that pushes with no pop cannot use up memory.
 const MOST_OPEN: usize = 4096;
+/// Markers and traced functions leave this many more to the other calls, whose figures must stay exact.
+const SPARE_DEPTH: usize = 256;
 
 #[derive(Clone, Copy)]
 struct Open {
@@ -286,7 +288,7 @@ impl<S: Sink> Thread<S> {
 
     #[inline(always)]
     fn open(&mut self, range: Range, start: Start, shown: bool) -> bool {
-        if self.stack.len() == MOST_OPEN {
+        if self.stack.len() >= MOST_OPEN && !has_spare_room(self.stack.len(), range.name.kind) {
             return false;
         }
         self.stack.push(Open { range, outer: self.innermost, shown, popped: false });
@@ -331,6 +333,11 @@ impl<S: Sink> Thread<S> {
         }
         self.untidy = self.stack.iter().any(|open| open.popped);
     }
+}
+
+#[cold]
+fn has_spare_room(depth: usize, kind: Kind) -> bool {
+    !matches!(kind, Kind::Marker | Kind::Function) && depth < MOST_OPEN + SPARE_DEPTH
 }
 
 #[cfg(test)]

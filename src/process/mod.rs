@@ -222,8 +222,12 @@ extern "C" fn __gmon_start__() {
     look_at_new_objects();
 }
 
+/// A handler that calls `exit` may have interrupted `malloc` or us, so that ends the recording as a kill does.
 extern "C" fn at_exit() {
     if has_sink() {
+        if event::is_interrupted() || signals::is_in_handler() {
+            return sinks::nvtx::exiting();
+        }
         contained(|| {
             // A launcher or shell has had none, and must not meet the tool now.
             if event::has_had_events() {
@@ -234,6 +238,12 @@ extern "C" fn at_exit() {
             event::untraced(functions::explain_at_exit);
         });
     }
+}
+
+/// GCC's AddressSanitizer ends a program in which another library comes first, lest that one define `malloc`.
+#[unsafe(no_mangle)]
+extern "C" fn __asan_default_options() -> *const libc::c_char {
+    c"verify_asan_link_order=0".as_ptr()
 }
 
 /// For a program built with `-pg`, which has a `__gmon_start__` of its own.

@@ -1,11 +1,12 @@
 //! Keeping clear of the program's signals. We install no handler.
 
+use std::ffi::{c_int, c_void};
 use std::mem::MaybeUninit;
 use std::ptr::null_mut;
 
 use libc::sigset_t;
 
-fn set_of(signals: impl IntoIterator<Item = libc::c_int>) -> sigset_t {
+fn set_of(signals: impl IntoIterator<Item = c_int>) -> sigset_t {
     let mut set = MaybeUninit::uninit();
     // SAFETY: `sigemptyset` initialises the set; `sigaddset` refuses what is no signal.
     unsafe {
@@ -48,4 +49,25 @@ pub fn without_sigpipe(write: impl FnOnce() -> std::io::Result<()>) {
 pub fn may_be_in_handler() -> bool {
     // SAFETY: the set is initialised.
     while_blocked(&set_of([]), |mask| (1..32).any(|signal| unsafe { libc::sigismember(mask, signal) } == 1))
+}
+
+/// Tells a handler from a thread that merely blocks a signal, by a slow search for the kernel's frame on the stack.
+pub fn is_in_handler() -> bool {
+    const GO_ON: c_int = 0;
+    const STOP: c_int = 4;
+    unsafe extern "C" {
+        fn _Unwind_Backtrace(visit: extern "C" fn(*mut c_void, &mut c_int) -> c_int, data: &mut c_int) -> c_int;
+        fn _Unwind_GetIPInfo(frame: *mut c_void, was_interrupted: &mut c_int) -> usize;
+    }
+    extern "C" fn visit(frame: *mut c_void, was_interrupted: &mut c_int) -> c_int {
+        // SAFETY: the unwinder has passed the frame.
+        unsafe { _Unwind_GetIPInfo(frame, was_interrupted) };
+        if *was_interrupted == 0 { GO_ON } else { STOP }
+    }
+    let mut was_interrupted = 0;
+    if may_be_in_handler() {
+        // SAFETY: it only reads this thread's stack, and hands `visit` the flag.
+        unsafe { _Unwind_Backtrace(visit, &mut was_interrupted) };
+    }
+    was_interrupted != 0
 }

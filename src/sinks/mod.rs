@@ -80,6 +80,8 @@ macro_rules! sink_methods {
 }
 
 sink_methods! {
+    /// A marker is about to read the clock, and must not hold the time that a sink takes to start.
+    fn prepare();
     fn enter(range: &Range, start: Start);
     /// A record of the innermost range. Only further records and `leave` follow.
     fn record(name: &'static Name, record: &Record);

@@ -76,7 +76,7 @@ pub unsafe extern "C-unwind" fn finalize(binding: &'static Binding, args: Args) 
 unsafe fn end(binding: &Binding, args: Args, world_goes_on: bool) -> usize {
     note_if_visible(binding);
     let has_sessions = binding.library.is_some_and(|library| library.sessions.lock().is_ok_and(|it| !it.is_empty()));
-    if !world_goes_on && !has_sessions {
+    if !world_goes_on && !has_sessions && !event::is_interrupted() {
         process::contained(sinks::finalizing);
         process::contained(extras::end);
     }

@@ -32,9 +32,14 @@ pub fn identified(identity: Identity) {
     tool::Tool::get().inspect(|tool| tool.state_identity(identity));
 }
 
+/// Ends the watcher, as the tool is about to go. It is safe in a signal handler.
+pub fn exiting() {
+    row::EXITING.store(true, Ordering::Relaxed);
+}
+
 pub fn flushed(reason: Flush) {
     if reason == Flush::Last {
-        row::EXITING.store(true, Ordering::Relaxed);
+        exiting();
     }
     stand_in::wait_for_all();
     tool::Tool::write_out();

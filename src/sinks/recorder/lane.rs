@@ -144,6 +144,11 @@ fn stored(record: &Record) -> format::Record {
 
 impl Sink for Row {
     #[inline(always)]
+    fn prepare(&mut self) {
+        self.lane();
+    }
+
+    #[inline(always)]
     fn enter(&mut self, range: &Range, start: Start) {
         let Some(lane) = self.lane() else { return };
         let row = lane.row(range);

@@ -29,13 +29,13 @@ impl MainThread {
         let mut clock = libc::CLOCK_PROCESS_CPUTIME_ID;
         // SAFETY: the thread is our own, and the pointer is valid.
         unsafe { libc::pthread_getcpuclockid(libc::pthread_self(), &mut clock) };
-        Self { schedule: File::open("/proc/thread-self/schedstat").ok(), clock }
+        Self { schedule: open("/proc/thread-self/schedstat"), clock }
     }
 }
 
 impl Usage {
     pub fn new() -> Self {
-        let status = File::open("/proc/self/status").ok();
+        let status = open("/proc/self/status");
         Self { status, main: Mutex::new(MainThread::this()), paused: 0.into(), paused_since: 0.into() }
     }
 
@@ -84,6 +84,11 @@ impl Usage {
             paused_ticks: self.paused.load(Relaxed) + if since == 0 { 0 } else { ticks.saturating_sub(since) },
         }
     }
+}
+
+/// A clone never has the number of a standard stream.
+fn open(path: &str) -> Option<File> {
+    File::open(path).ok()?.try_clone().ok()
 }
 
 fn read_again(file: &File) -> Option<String> {

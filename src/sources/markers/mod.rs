@@ -16,7 +16,8 @@ use crate::sinks::{self, Sink};
 use crate::{process, say};
 
 #[inline(always)]
-fn range(name: &'static Name, number: Option<i64>) -> Range {
+fn range(thread: &mut Thread, name: &'static Name, number: Option<i64>) -> Range {
+    thread.sinks.prepare();
     Range { name, caller: Caller::NONE, begin: now(), number }
 }
 
@@ -26,7 +27,8 @@ pub fn push(name: &'static Name, number: Option<i64>) {
         flush_for_capture();
     }
     with_thread(|thread| {
-        if !thread.push(range(name, number)) {
+        let marker = range(thread, name, number);
+        if !thread.push(marker) {
             static TOO_DEEP: say::Once = say::Once::new();
             TOO_DEEP.say(|| format!("ranges are nested too deep at {:?}, and left out: is a pop missing?", name.text));
         }

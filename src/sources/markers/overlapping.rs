@@ -21,13 +21,13 @@ pub fn start(name: &'static Name, number: Option<i64>) -> u64 {
         return 0;
     }
     let started = with_thread(|thread| {
+        let (id, range) = (thread.new_id(), super::range(thread, name, number));
         let mut open = open_ranges();
         if open.len() == MOST_OPEN {
             static TOO_MANY: say::Once = say::Once::new();
             TOO_MANY.say(|| format!("{MOST_OPEN} started ranges have no end; {:?} and others are left out", name.text));
             return 0;
         }
-        let (id, range) = (thread.new_id(), super::range(name, number));
         open.insert(id, range);
         drop(open);
         thread.sinks_at(range.begin).started(id, &range);

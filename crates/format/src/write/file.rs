@@ -19,6 +19,8 @@ impl OwnFile {
     /// Fails where the file exists, so that no run overwrites another.
     pub fn create(path: PathBuf) -> io::Result<Self> {
         let file = OpenOptions::new().read(true).write(true).create_new(true).open(&path)?;
+        // A clone is never a standard stream, which the program may have closed in order to open its own.
+        let file = file.try_clone()?;
         Ok(Self { path, inode: inode(&file)?, file: ManuallyDrop::new(file) })
     }
 

@@ -1,0 +1,37 @@
+"""Markers under the recorder, in programs that make mistakes or are interrupted."""
+
+import pytest
+from harness import MPIS, build_with_markers, run
+from recording import PROFILE, TRACE, calls, function, report
+
+
+def interrupted(case):
+    return run(build_with_markers("markers/interrupted.c"), case, env=TRACE, timeout=20)
+
+
+def test_missing_pops_cost_no_mpi_call():
+    mpi = MPIS["mpich5"]
+    job = run(build_with_markers("markers/no_pops.c", mpi=mpi), mpi=mpi, env=PROFILE)
+    assert calls(report(job)) == {"MPI_Init": 1, "MPI_Barrier": 5000, "MPI_Finalize": 1}
+
+
+@pytest.mark.parametrize("case", ["counter", "allocator"])
+def test_a_handler_may_exit_while_a_lock_is_held(case):
+    for _ in range(5):
+        assert interrupted(case).status == 0
+
+
+def test_blocked_signals_are_no_handler():
+    assert report(interrupted("blocked"))["complete"]
+
+
+def test_standard_streams_that_were_closed_stay_free():
+    assert report(interrupted("closed"))["complete"]
+
+
+def test_the_first_range_does_not_hold_the_start_of_the_recorder():
+    def share():
+        result = report(run(build_with_markers("markers/misuse.c"), "nothing", env=PROFILE))
+        return function(result, "after")["seconds"] / result["seconds"]
+
+    assert any(share() < 0.3 for _ in range(5))
