@@ -68,6 +68,51 @@ def test_signals_are_handed_on(tmp_path):
         assert process.wait(10) == 9
 
 
+def test_a_signal_to_the_whole_group_arrives_once(tmp_path):
+    def wait_for(name):
+        while not (tmp_path / name).exists() and process.poll() is None:
+            time.sleep(0.02)
+
+    traps = "trap 'echo >>had' USR1; trap '>watching' USR2; trap 'exit 9' TERM"
+    command = [COMMAND, "run", "sh", "-c", f"{traps}; >ready; while :; do sleep 0.05; done"]
+    with subprocess.Popen(command, cwd=tmp_path, start_new_session=True) as process:
+        wait_for("ready")
+        process.send_signal(signal.SIGUSR2)
+        wait_for("watching")
+        # Held back, or the two signals might merge.
+        process.send_signal(signal.SIGSTOP)
+        os.killpg(process.pid, signal.SIGUSR1)
+        wait_for("had")
+        process.send_signal(signal.SIGCONT)
+        process.terminate()
+        assert process.wait(10) == 9
+    assert (tmp_path / "had").read_text() == "\n"
+
+
+def test_an_ignored_sigpipe_stays_ignored():
+    show = "grep SigIgn /proc/self/status"
+    plain, ours = run("sh", "-c", f"trap '' PIPE; {show}; {COMMAND} run -- {show}").lines
+    assert plain == ours
+
+
+def test_open_mpi_finds_a_program_on_its_own_path():
+    mpi = MPIS["openmpi4"]
+    assert_ledger(report(record("--path", ledger(mpi).parent, ledger(mpi).name, mpi=mpi)), 1)
+
+
+def test_a_second_run_in_one_step_reports_only_itself():
+    mpi = MPIS["mpich5"]
+    env = {**mpi.environment, "SLURM_PROCID": "0", "SLURM_STEP_ID": "0"}
+    second = record(ledger(mpi), env=env, folder=record(ledger(mpi), env=env).folder)
+    assert re.findall(r"job \d of 2", second.stderr) == ["job 2 of 2"]
+
+
+def test_a_program_with_address_sanitizer_runs():
+    mpi = MPIS["mpich5"]
+    program = build("ledger.c", "-fsanitize=address", mpi=mpi)
+    assert_ledger(report(record(program, mpi=mpi, env={"ASAN_OPTIONS": "detect_leaks=0"})), 1)
+
+
 @pytest.mark.parametrize(
     ("name", "option"),
     [("openmpi4", "-x LD_PRELOAD={}"), ("mpich5", "-genv LD_PRELOAD {}"), ("mpich5", "")],
@@ -109,6 +154,7 @@ def test_each_rank_under_nsys(one_mpi):
     job = record(ledger(one_mpi), mpi=one_mpi, ranks=2, flags=["--nsys"], env=path)
     files = sorted((job.folder / "run").iterdir())
     assert [file.name for file in files] == ["rank0.nsys-rep", "rank1.nsys-rep"]
+    assert (job.folder / "run").stat().st_mode & 0o077 == 0
     assert Report.read(job, [export(files[1])]).counts(1)["MPI_Send"] == 100
 
 

@@ -1,7 +1,9 @@
 //! `mpinvtx run`: records a command, and reports on it.
 
 use std::ffi::OsString;
+use std::fs::DirBuilder;
 use std::io::{self, Write};
+use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use std::time::{Duration, Instant};
@@ -52,13 +54,16 @@ pub fn execute(arguments: Arguments) -> anyhow::Result<ExitCode> {
     let is_reporter = rank.is_none_or(|rank| rank == 0);
     let is_recording = apply_settings(&arguments)?;
     environment::preload(&library)?;
-    let folder = choose_folder(key);
+    let mut maker = DirBuilder::new();
+    // nsys stores the environment, with whatever secrets that holds.
+    maker.mode(if arguments.nsys { 0o700 } else { 0o777 });
+    let folder = choose_folder(key, &maker);
     environment::set(OUTPUT.name, std::path::absolute(&folder)?);
     environment::send_to_other_nodes()?;
 
     let mut words = command_line::keep_library(&arguments.command, &library);
     if arguments.nsys {
-        std::fs::create_dir_all(&folder)?;
+        maker.recursive(true).create(&folder)?;
         words = nsys::wrap(&words, &std::path::absolute(&folder)?, rank).inspect_err(|_| remove_if_empty(&folder))?;
     }
     if !is_reporter || inside.is_some() && !is_recording {
@@ -99,9 +104,8 @@ fn apply_settings(arguments: &Arguments) -> anyhow::Result<bool> {
 }
 
 /// Where the folder cannot be made, the library says so and the job runs on.
-fn choose_folder(key: Option<u64>) -> PathBuf {
-    let is_taken =
-        |folder: &PathBuf| std::fs::create_dir(folder).is_err_and(|e| e.kind() == io::ErrorKind::AlreadyExists);
+fn choose_folder(key: Option<u64>, maker: &DirBuilder) -> PathBuf {
+    let is_taken = |folder: &PathBuf| maker.create(folder).is_err_and(|e| e.kind() == io::ErrorKind::AlreadyExists);
     let numbered = || (1..).map(|number| format!("mpinvtx-{number}").into()).find(|folder| !is_taken(folder));
     output_folder().or_else(|| key.is_none().then(numbered)?).unwrap_or_else(|| folder_of_job(key))
 }
@@ -142,10 +146,12 @@ impl Outcome<'_> {
         Ok(writeln!(out, "\nmpinvtx: recorded in {folder}{others}")?)
     }
 
-    /// Inside a launcher, other ranks may have made their files before we looked.
+    /// Inside a launcher, other ranks may have made their files before we looked. Rank 0 cannot have, but an
+    /// earlier command of the same launch may.
     fn is_ours(&self, job: &Job) -> bool {
         let is_new = |process: &Process| self.earlier.binary_search(&process.path).is_err();
-        job.processes.iter().any(|process| is_new(process) || Some(process.identity.job_key) == self.key)
+        let is_of_launch = |process: &Process| Some(process.identity.job_key) == self.key && job.process(0).is_none();
+        job.processes.iter().any(|process| is_new(process) || is_of_launch(process))
     }
 
     fn await_ranks(&self) -> anyhow::Result<Option<Run>> {

@@ -23,9 +23,10 @@ pub fn is_launcher(program: &OsStr) -> bool {
     LAUNCHERS.contains(&name.split('.').next().unwrap_or_default())
 }
 
-/// Looks along the path, and then here, as launchers do.
+/// Looks along the path, and then here, as launchers do. Open MPI 4 leaves its `--path` to its fork agent.
 pub fn find_program(name: &OsStr) -> Option<PathBuf> {
-    let path = std::env::var_os("PATH").filter(|_| !name.as_encoded_bytes().contains(&b'/'));
+    let variables = if name.as_encoded_bytes().contains(&b'/') { &[][..] } else { &["OMPI_exec_path", "PATH"] };
+    let path = Vec::from_iter(variables.iter().filter_map(std::env::var_os));
     let is_program =
         |file: &PathBuf| file.metadata().is_ok_and(|it| it.is_file() && it.permissions().mode() & 0o111 != 0);
     path.iter().flat_map(std::env::split_paths).chain([".".into()]).map(|folder| folder.join(name)).find(is_program)

@@ -5,8 +5,10 @@ use std::io;
 use std::mem::MaybeUninit;
 use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::process::{Command, ExitCode, ExitStatus};
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use super::command_line::find_program;
+use super::witness::Witness;
 
 /// What users and schedulers send to a job.
 const HANDED_ON: [i32; 8] = [
@@ -20,9 +22,38 @@ const HANDED_ON: [i32; 8] = [
     libc::SIGXCPU,
 ];
 
+/// Rust ignores SIGPIPE before `main`, and gives every child the default, whatever we were started with.
+static CAME_WITH_SIGPIPE_IGNORED: AtomicBool = AtomicBool::new(false);
+
+#[used]
+#[unsafe(link_section = ".init_array")]
+static BEFORE_MAIN: extern "C" fn() = note_sigpipe;
+
+extern "C" fn note_sigpipe() {
+    CAME_WITH_SIGPIPE_IGNORED.store(is_ignored(libc::SIGPIPE), Ordering::Relaxed);
+}
+
+fn is_ignored(signal: i32) -> bool {
+    let mut action = MaybeUninit::<libc::sigaction>::zeroed();
+    // SAFETY: it only asks, and zeros are a valid action.
+    unsafe {
+        libc::sigaction(signal, std::ptr::null(), action.as_mut_ptr());
+        action.assume_init().sa_sigaction == libc::SIG_IGN
+    }
+}
+
 fn command(words: &[OsString]) -> Command {
     let mut command = Command::new(find_program(&words[0]).map_or_else(|| words[0].clone(), OsString::from));
     command.arg0(&words[0]).args(&words[1..]);
+    if CAME_WITH_SIGPIPE_IGNORED.load(Ordering::Relaxed) {
+        // SAFETY: the closure makes one system call, which is safe after a fork.
+        unsafe {
+            command.pre_exec(|| {
+                libc::signal(libc::SIGPIPE, libc::SIG_IGN);
+                Ok(())
+            })
+        };
+    }
     command
 }
 
@@ -76,6 +107,7 @@ pub fn supervise(words: &[OsString], orphan_signal: i32) -> io::Result<ExitStatu
         })
     };
     let mut child = command.spawn()?;
+    let mut witness = Witness::new();
     loop {
         if let Some(status) = child.try_wait()? {
             // A signal that was meant for the job must not cost the report, but a later one may end it.
@@ -85,15 +117,11 @@ pub fn supervise(words: &[OsString], orphan_signal: i32) -> io::Result<ExitStatu
             change_mask(libc::SIG_SETMASK, &mask);
             return Ok(status);
         }
-        let mut information = MaybeUninit::<libc::siginfo_t>::zeroed();
-        // SAFETY: the pointers are valid, and the child has not been reaped, so the id is still its own.
+        // SAFETY: the set is valid, and the child has not been reaped, so the id is still its own.
         unsafe {
-            let signal = libc::sigwaitinfo(&awaited, information.as_mut_ptr());
-            // The terminal has sent its signal to the child too, and a second Ctrl-C makes mpirun skip its clean-up.
-            let is_from_keyboard =
-                matches!(signal, libc::SIGINT | libc::SIGQUIT) && information.assume_init().si_code == libc::SI_KERNEL;
-            if HANDED_ON.contains(&signal) && !is_from_keyboard {
-                libc::kill(child.id() as i32, signal);
+            let (signal, id) = (libc::sigwaitinfo(&awaited, std::ptr::null_mut()), child.id() as i32);
+            if HANDED_ON.contains(&signal) && !(witness.has_had(signal) && libc::getpgid(id) == libc::getpgrp()) {
+                libc::kill(id, signal);
             }
         }
     }
@@ -113,14 +141,6 @@ pub fn end_like(status: ExitStatus) -> ExitCode {
 
 /// Has `clean_up` run before a signal ends us. No other thread may have started yet.
 pub fn before_dying(clean_up: impl FnOnce() + Send + 'static) {
-    let is_ignored = |signal| {
-        let mut action = MaybeUninit::<libc::sigaction>::zeroed();
-        // SAFETY: it only asks, and zeros are a valid action.
-        unsafe {
-            libc::sigaction(signal, std::ptr::null(), action.as_mut_ptr());
-            action.assume_init().sa_sigaction == libc::SIG_IGN
-        }
-    };
     let awaited = set_of(HANDED_ON.into_iter().filter(|&signal| !is_ignored(signal)));
     change_mask(libc::SIG_BLOCK, &awaited);
     // A write past the limit on file sizes then fails like any other.
