@@ -97,13 +97,19 @@ fn select_rank(rank: u32) {
     set(RANK_LEFT_OUT, SELECTED_RANKS.get().is_some_and(|ranks| !ranks.contains(rank)));
 }
 
+/// While it lives, neither our code nor a tool's trips the program's floating-point traps or acts on a cancellation.
+#[inline]
+pub fn shield() -> impl Sized {
+    (QuietFloats::begin(), Uncancellable::begin())
+}
+
 /// Runs our own work inside the program: it keeps `errno` and the floating-point state, acts on no cancellation,
 /// and lets no panic out.
 pub fn contained<R>(work: impl FnOnce() -> R) -> Option<R> {
     if is_stopped() {
         return None;
     }
-    let _guards = (QuietFloats::begin(), Uncancellable::begin());
+    let _shield = shield();
     // SAFETY: it only gives this thread's `errno`.
     let errno = unsafe { libc::__errno_location() };
     // SAFETY: that is a valid word for the life of the thread.

@@ -8,8 +8,8 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use ittapi_sys::{__itt_domain, __itt_id, __itt_string_handle};
 
 use super::Sink;
-use crate::arch::QuietFloats;
 use crate::event::{self, Fold, Name, Range, Start, Thread, Ticks};
+use crate::process;
 
 const ALL_GROUPS: i32 = -1;
 const NO_ID: __itt_id = id_of(0);
@@ -25,7 +25,7 @@ unsafe extern "C" {
 /// Calls an ITT function through its pointer, which is null where the collector lacks it.
 macro_rules! itt {
     ($pointer:ident($($argument:expr),*)) => {{
-        let _floats = QuietFloats::begin();
+        let _shield = process::shield();
         // SAFETY: the handles are the collector's own and it is still there; all else is valid for the call.
         unsafe { ittapi_sys::$pointer.filter(|_| !GONE.load(Ordering::Relaxed)).map(|call| call($($argument),*)) }
     }};

@@ -5,9 +5,8 @@ use std::sync::OnceLock;
 
 use super::Sink;
 use super::range_ids::RangeIds;
-use crate::arch::QuietFloats;
 use crate::event::{Fold, Name, Range, Start, Ticks};
-use crate::say;
+use crate::{process, say};
 
 const LIBRARIES: [&CStr; 3] =
     [c"librocprofiler-sdk-roctx.so.1", c"librocprofiler-sdk-roctx.so.0", c"librocprofiler-sdk-roctx.so"];
@@ -27,7 +26,7 @@ struct Function(Option<extern "C" fn(usize) -> usize>);
 
 impl Function {
     fn call(self, word: usize) -> usize {
-        let _floats = QuietFloats::begin();
+        let _shield = process::shield();
         self.0.map_or(0, |function| function(word))
     }
 

@@ -5,8 +5,8 @@ use std::sync::atomic::Ordering;
 use super::abi;
 use super::injection::callback;
 use super::tool::{Tool, address, call};
-use crate::arch::QuietFloats;
 use crate::event::{Name, Range};
+use crate::process;
 use crate::sinks::range_ids::RangeIds;
 
 static STARTED: RangeIds = RangeIds::new();
@@ -43,7 +43,7 @@ impl Tool {
         // SAFETY: the tool stored null or a function of this type there.
         match unsafe { std::mem::transmute::<usize, Option<extern "C" fn(usize, usize, f64)>>(sample) } {
             Some(sample) if id != 0 => {
-                let _floats = QuietFloats::begin();
+                let _shield = process::shield();
                 sample(self.domain, id, f64::from_bits(value));
             }
             _ => {

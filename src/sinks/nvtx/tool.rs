@@ -4,15 +4,12 @@ use std::ffi::{CStr, CString};
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-use mpinvtx_format::write::Uncancellable;
-
 use super::abi;
 use super::injection::{self, Injection, Slots, callback};
 use super::payload::{Fields, Payload};
 use super::schema::{self, Layout};
-use crate::arch::QuietFloats;
 use crate::event::{self, Group, Kind, Name};
-use crate::say;
+use crate::{process, say};
 
 pub struct Tool {
     pub(super) domain: usize,
@@ -41,7 +38,7 @@ pub(super) fn call(slot: &AtomicUsize, [a, b, c]: [usize; 3]) -> usize {
     // SAFETY: the tool stored null or a function there.
     let function =
         unsafe { std::mem::transmute::<usize, Option<extern "C" fn(usize, usize, usize) -> usize>>(function) };
-    let _guards = (QuietFloats::begin(), Uncancellable::begin());
+    let _shield = process::shield();
     function.map_or(0, |function| function(a, b, c))
 }
 
