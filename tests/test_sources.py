@@ -153,3 +153,12 @@ def test_ranges_and_counters_reach_nsys(one_mpi):
     assert len(result.named("omp work uneven")) == 8
     assert sum(payload["bytes"] for payload in result.payloads("file write")) == 4 << 20
     assert b"memory.resident_bytes" in result.databases[0].read_bytes()
+
+
+def test_large_thread_local_data_leaves_our_threads_their_stacks():
+    mpi, source = MPIS["mpich5"], "sources/large_thread_data.c"
+    roctx = build(source, "-DTOOL", name="librocprofiler-sdk-roctx.so.1")
+    env = {"ROCPROF_MARKER_API_TRACE": "1", "MPINVTX_SOURCES": "memory"}
+    env |= mpi.environment | {"LD_LIBRARY_PATH": str(roctx.parent)}
+    job = run(build(source, mpi=mpi), env=env)
+    assert job.lines == ["rank 0 counters"]

@@ -5,7 +5,7 @@ pub mod signals;
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::OnceLock;
-use std::sync::atomic::{AtomicBool, AtomicU8, AtomicU32, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU8, AtomicU32, AtomicUsize, Ordering};
 
 use mpinvtx_format::write::Uncancellable;
 use mpinvtx_settings::{RankSet, launcher_rank, variables};
@@ -25,6 +25,7 @@ const PAUSED: u8 = 8;
 
 static PID: AtomicU32 = AtomicU32::new(0);
 static MAIN_HAS_ENDED: AtomicBool = AtomicBool::new(false);
+static THREAD_LOCAL_BYTES: AtomicUsize = AtomicUsize::new(0);
 static IDENTITY: OnceLock<Identity> = OnceLock::new();
 static SELECTED_RANKS: OnceLock<RankSet> = OnceLock::new();
 
@@ -135,8 +136,14 @@ pub fn thread_id() -> u32 {
 
 /// Starts a thread of our own, which takes no signal and gives no events.
 pub fn spawn(name: &str, work: impl FnOnce() + Send + 'static) -> std::io::Result<()> {
-    let thread = std::thread::Builder::new().name(name.to_owned());
-    signals::with_all_blocked(|| thread.spawn(|| event::untraced(|| contained(work)))).map(drop)
+    signals::with_all_blocked(|| thread_builder(name).spawn(|| event::untraced(|| contained(work)))).map(drop)
+}
+
+/// glibc takes the program's thread-local data out of each stack, and threadprivate arrays can leave none.
+pub fn thread_builder(name: &str) -> std::thread::Builder {
+    const STACK_BYTES: usize = 2 << 20;
+    let stack = STACK_BYTES + THREAD_LOCAL_BYTES.load(Ordering::Relaxed);
+    std::thread::Builder::new().name(name.to_owned()).stack_size(stack)
 }
 
 /// After `pthread_exit` in `main`, the process lasts for as long as it has a thread, so ours must end.
@@ -210,6 +217,8 @@ pub(crate) fn look_at_new_objects() {
 }
 
 fn bind_sources(loaded: &loader::Loaded) {
+    let thread_local = loaded.objects.iter().flat_map(|object| object.segments(libc::PT_TLS));
+    THREAD_LOCAL_BYTES.store(thread_local.map(|segment| segment.len()).sum(), Ordering::Relaxed);
     let has_mpi = mpi::bind(loaded);
     if has_mpi && has_sink() {
         departures::bind(loaded);

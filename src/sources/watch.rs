@@ -50,7 +50,7 @@ pub fn start(settings: &'static Sources) {
         let (sender, rounds) = mpsc::channel();
         let recording_thread = process::thread_id();
         let read = move || process::contained(|| read(settings, job, recording_thread, sender));
-        let reader = thread::Builder::new().name("mpinvtx-read".into()).spawn(read).inspect_err(note_failure);
+        let reader = process::thread_builder("mpinvtx-read").spawn(read).inspect_err(note_failure);
         record(rounds);
         drop(finished);
         // The last thread of a process runs its exit handlers, and they need the program's descriptors.
