@@ -189,6 +189,6 @@ def test_abinit_beside_a_competitor_fits_a_page_that_says_why(tmp_path):
     assert result["complete"]
     assert next(iter(observed(result))) == "descheduled"
     assert function(result, "MPI_Allreduce")["calls"] > 2000
-    assert len(lines) <= 75
+    assert len(lines) <= 60
     assert max(map(len, lines)) <= 110
     assert "abinit is stripped (build id" in page(job)

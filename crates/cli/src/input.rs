@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use anyhow::bail;
+use anyhow::{bail, ensure};
 use mpinvtx_format::read::{Job, Run};
 
 #[derive(clap::Args)]
@@ -22,6 +22,7 @@ impl Input {
 }
 
 pub fn open_job(folder: &Path, number: Option<usize>) -> anyhow::Result<Job> {
+    ensure!(!folder.is_file(), "{} is a file: give the folder of a run that mpinvtx recorded", folder.display());
     choose_job(Run::open(folder)?, &folder.to_string_lossy(), number)
 }
 

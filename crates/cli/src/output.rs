@@ -1,9 +1,10 @@
 //! Where a command's result goes.
 
-use std::io::{self, Write};
-use std::path::PathBuf;
+use std::fs::File;
+use std::io::{self, Read, Write};
+use std::path::{Path, PathBuf};
 
-use anyhow::Context;
+use anyhow::{Context, bail};
 use clap::ValueEnum;
 use serde::Serialize;
 
@@ -25,6 +26,9 @@ impl Output {
         let mut bytes = Vec::new();
         render(&mut bytes)?;
         match self.output.as_ref().filter(|path| path.as_os_str() != "-") {
+            Some(path) if holds_data(path) => {
+                bail!("{} exists and is no earlier report: choose another path, or remove it yourself", path.display())
+            }
             Some(path) => std::fs::write(path, bytes).with_context(|| format!("cannot write {}", path.display())),
             None => match io::stdout().write_all(&bytes) {
                 // The reader has seen enough, and the command still has its status to give.
@@ -33,6 +37,14 @@ impl Output {
             },
         }
     }
+}
+
+/// Reports are text, and recordings are not. `-o rank*.nsys-rep` would otherwise replace the first of them.
+fn holds_data(path: &Path) -> bool {
+    let mut start = Vec::new();
+    path.is_file()
+        && File::open(path).and_then(|file| file.take(4096).read_to_end(&mut start)).is_ok()
+        && start.iter().any(|byte| *byte < b' ' && !byte.is_ascii_whitespace())
 }
 
 pub fn write_json(model: &impl Serialize, out: &mut dyn Write) -> anyhow::Result<()> {

@@ -21,6 +21,7 @@ enum Format {
     Text,
     Json,
     Csv,
+    #[value(alias = "htm")]
     Html,
 }
 

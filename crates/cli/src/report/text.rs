@@ -9,6 +9,9 @@ use super::{Callers, Report, units, wording};
 use crate::printable::printable;
 
 const WIDTH: usize = 110;
+const PAGE_LINES: usize = 60;
+/// For the three tables that only a trace has.
+const TRACE_LINES: usize = 18;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Length {
@@ -18,6 +21,18 @@ pub enum Length {
 }
 
 pub fn write(report: &Report, length: Length, out: &mut dyn Write) -> io::Result<()> {
+    let (mut head, mut foot, mut tables) = (Vec::new(), b"\n".to_vec(), tables::all(report));
+    write_head(report, &mut head)?;
+    wording::footnotes(report).iter().try_for_each(|note| write_wrapped("", note, &mut foot))?;
+    let used = head.iter().chain(&foot).filter(|&&byte| byte == b'\n').count();
+    let lines = PAGE_LINES + if report.trace.is_some() { TRACE_LINES } else { 0 };
+    tables::fit(&mut tables, lines.saturating_sub(used), report.job.seconds);
+    out.write_all(&head)?;
+    write_tables(&tables, length, out)?;
+    out.write_all(&foot)
+}
+
+fn write_head(report: &Report, out: &mut dyn Write) -> io::Result<()> {
     for line in [wording::headline(report), wording::subline(report)].into_iter().chain(wording::warnings(report)) {
         write_wrapped("", &line, out)?;
     }
@@ -27,10 +42,7 @@ pub fn write(report: &Report, length: Length, out: &mut dyn Write) -> io::Result
         write_wrapped("     Try: ", &observation.advice, out)?;
     }
     writeln!(out)?;
-    write_wrapped("", &wording::efficiency(report), out)?;
-    write_tables(&tables::all(report), length, out)?;
-    writeln!(out)?;
-    wording::footnotes(report).iter().try_for_each(|note| write_wrapped("", note, out))
+    write_wrapped("", &wording::efficiency(report), out)
 }
 
 /// Later lines are indented as far as the first one's `lead` reaches.

@@ -39,6 +39,17 @@ fn a_bad_table_names_the_good_ones_and_spares_the_file() {
 }
 
 #[test]
+fn a_report_replaces_no_recording() {
+    let run = Run::of_work(&[500]);
+    let file = format!("{}/node0-1000.mpinvtx", run.path());
+    let recorded = std::fs::read(&file).unwrap();
+    let output = mpinvtx(&["report", run.path(), "-o", &file]);
+    assert!(!output.status.success() && String::from_utf8_lossy(&output.stderr).contains("is no earlier report"));
+    assert_eq!(std::fs::read(&file).unwrap(), recorded);
+    assert!(String::from_utf8_lossy(&mpinvtx(&["report", &file]).stderr).contains("is a file: give the folder"));
+}
+
+#[test]
 fn the_callers_view_shows_wrappers_and_the_frames_past_them() {
     let run = Run::new(1, |_, rank| {
         let module =
@@ -70,7 +81,7 @@ fn a_run_with_everything_in_it_still_fits_a_page_and_a_mail() {
     });
     let page = run.report(&[]);
     let widest = page.lines().filter(|line| !line.contains("<<<")).map(str::len).max().unwrap();
-    assert!(page.lines().count() <= 66 && widest <= 110, "{page}");
+    assert!(page.lines().count() <= 60 && widest <= 110, "{page}");
     assert!(run.report(&["--format", "html"]).len() < 5_000_000);
 }
 

@@ -1,11 +1,13 @@
 //! The report as tables for people. The text and the page draw any [`Table`], and know nothing of its subject.
 
+mod page;
 mod profile;
 mod rest;
 mod trace;
 
 use super::{Report, UNKNOWN, units};
 use crate::printable::printable;
+pub use page::fit;
 
 /// In the order in which they are shown. Those with no rows are left out.
 pub fn all(report: &Report) -> Vec<Table> {

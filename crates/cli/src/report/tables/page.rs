@@ -1,0 +1,36 @@
+//! Fits the tables to one page: the rows that hold the least time give way first.
+
+use super::{Cell, Row, Table};
+
+/// The blank line, the title and the headings.
+const FRAME_LINES: usize = 3;
+
+/// How many of its rows a table keeps on a full page. None where it keeps all that it shows.
+fn fewest_rows(table: &Table) -> Option<usize> {
+    match table.name {
+        "functions" => Some(5),
+        "regions" | "call_sites" | "sampled_functions" => Some(3),
+        "waits" | "causes" | "critical_path" | "parallel_regions" => Some(2),
+        "hot_lines" => Some(1),
+        "files" => Some(0),
+        _ => None,
+    }
+}
+
+/// Takes rows off the page until the tables have at most `room` lines, or none can spare a row.
+pub fn fit(tables: &mut [Table], room: usize, run_seconds: f64) {
+    let shown = |table: &Table| table.rows.iter().filter(|row| row.is_on_page).count();
+    let share = |row: &Row| match row.cells.first()? {
+        Cell::Share(share) => Some(*share),
+        Cell::Seconds(seconds) => Some(seconds / run_seconds),
+        _ => None,
+    };
+    while tables.iter().map(shown).filter(|&rows| rows > 0).map(|rows| FRAME_LINES + rows).sum::<usize>() > room {
+        let ample = tables.iter_mut().filter(|table| fewest_rows(table).is_some_and(|fewest| shown(table) > fewest));
+        // The two groups head the table of functions, however small they are.
+        let rows = ample.flat_map(|it| it.rows.iter_mut().skip(if it.name == "functions" { 2 } else { 0 }).rev());
+        let weighed = rows.filter(|row| row.is_on_page).filter_map(|row| Some((share(row)?, row)));
+        let Some((_, least)) = weighed.min_by(|a, b| a.0.total_cmp(&b.0)) else { return };
+        least.is_on_page = false;
+    }
+}
