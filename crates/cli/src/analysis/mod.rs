@@ -76,7 +76,7 @@ fn analyse(job: &Job, clocks: &Clocks, scope: &Scope, symbols: &Symbols, depth: 
 
 fn assemble(job: &Job, scope: &Scope, symbols: &Symbols, analysis: Option<Analysis>) -> Report {
     let mut report = Report::new(job, symbols);
-    report.job.scope = scope.describe();
+    (report.job.scope, report.job.is_of_regions) = (scope.describe(), scope.region.is_some());
     if !scope.is_whole() {
         report.rest.leave_out_for_a_part();
     }

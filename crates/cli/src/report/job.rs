@@ -23,6 +23,9 @@ pub struct Summary {
     pub from_nsight: bool,
     /// The part of the run that the figures cover, where that is not all of it.
     pub scope: Option<String>,
+    /// Whether that part is the inside of some regions.
+    #[serde(skip)]
+    pub is_of_regions: bool,
     /// Whether all recorded ranks reached finalize.
     pub finalized: bool,
     pub complete: bool,
@@ -56,6 +59,7 @@ impl Summary {
             traced: job.is_traced(),
             from_nsight: false,
             scope: None,
+            is_of_regions: false,
             finalized: job.processes.iter().all(Process::is_finalized),
             complete: job.is_complete(),
             problems: job.problems(),

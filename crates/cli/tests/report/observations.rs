@@ -1,7 +1,7 @@
 use mpinvtx_format::synthetic::Rank;
 use mpinvtx_format::{Fold, Group, Moment, Name, Record, Snapshot, World};
 
-use crate::runs::{MS, Run, step, words};
+use crate::runs::{MS, Run, region, step, words};
 
 fn kinds(run: &Run) -> Vec<String> {
     let report = run.json();
@@ -75,6 +75,70 @@ fn contention_takes_the_blame_from_mpi_and_from_imbalance() {
     assert_observed(&descheduled(1, 0), &["descheduled"], &phrases);
     assert_observed(&descheduled(0, 0), &["oversubscribed"], &["2 ranks share 1 CPU"]);
     assert_observed(&descheduled(1, 500 * MS), &["too_many_threads"], &["OMP_NUM_THREADS"]);
+}
+
+#[test]
+fn ranks_that_yield_while_they_wait_are_no_contention() {
+    let run = Run::with_job(2, |number, job| {
+        let mut rank = job.rank(number).unwrap();
+        let (work, delay) = if number == 0 { (980, 0) } else { (300, 600 * MS) };
+        step(&mut rank, work, 1000);
+        let usual = rank.snapshot(Moment::Finalize, 1000 * MS);
+        rank.process.snapshot(&Snapshot { cpu_ns: 400 * MS, main_delay_ns: Some(delay), ..usual });
+        rank.process.finish();
+    });
+    assert_observed(&run, &["imbalance"], &["rank 0 spent 980 ms"]);
+}
+
+#[test]
+fn ranks_that_end_early_wait_in_finalize() {
+    let run = Run::with_job(2, |number, job| {
+        let mut rank = job.rank(number).unwrap();
+        step(&mut rank, 300 + u64::from(number), 310);
+        rank.finalize([310, 1000][number as usize] * MS);
+    });
+    assert_observed(&run, &["imbalance"], &["wait longest in MPI_Finalize."]);
+}
+
+#[test]
+fn a_helper_thread_that_polls_holds_nothing_up() {
+    let run = Run::new(2, |_, rank| {
+        step(rank, 990, 1000);
+        let mut helper = rank.process.thread().unwrap();
+        let fold = Fold { start: 0, end: 1000 * MS, calls: 3_000_000, ticks: 900 * MS };
+        helper.polls(rank.site(Name::mpi("MPI_Iprobe", Group::P2p), 0x31), &fold);
+        helper.retire();
+    });
+    assert_observed(&run, &[], &["MPI_Iprobe"]);
+}
+
+#[test]
+fn a_helper_thread_that_listens_holds_nothing_up() {
+    let run = Run::with_job(2, |number, job| {
+        job.identity.traced = true;
+        let (mut rank, other) = (job.rank(number).unwrap(), 1 - number as i32);
+        let [send, receive] = ["MPI_Send", "MPI_Recv"].map(|name| rank.site(Name::mpi(name, Group::P2p), 0x21));
+        let mut helper = rank.process.thread().unwrap();
+        helper.enter(receive, 0);
+        helper.record(&Record::receive(0, other, 0, 8));
+        helper.leave(999 * MS);
+        helper.retire();
+        rank.call(send, 990 * MS..991 * MS, &[Record::send(0, other, 0, 8)]);
+        rank.finalize(1000 * MS);
+    });
+    assert_observed(&run, &[], &["late_sender"]);
+}
+
+#[test]
+fn ranks_that_pass_a_region_in_turn_are_in_balance_there() {
+    let run = Run::with_job(2, |number, job| {
+        job.identity.traced = true;
+        let (mut rank, start) = (job.rank(number).unwrap(), 500 * u64::from(number));
+        region(&mut rank, "sweep", start, start + 500, |_| {});
+        rank.finalize(1000 * MS);
+    });
+    let text = run.report(&["--region", "sweep"]);
+    assert!(text.contains("load balance 100%") && !text.contains("Observations"), "{text}");
 }
 
 fn sends(rank: &mut Rank, count: u64, bytes: u64) {

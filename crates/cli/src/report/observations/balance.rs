@@ -3,7 +3,7 @@
 use super::processors::by_host;
 use super::{Observation, cost, heaviest_site, matters, mean};
 use crate::report::units::{duration, percent, rank_list};
-use crate::report::{Function, Group, RankFigures, Report};
+use crate::report::{CallSite, Function, Group, RankFigures, Report};
 
 /// An outlier works this many times as long as the median rank, and lies this many median deviations above it.
 const OUTLIER_FACTOR: f64 = 1.1;
@@ -56,11 +56,19 @@ pub fn imbalance(report: &Report) -> Option<Observation> {
         Some(region) => text += &format!(" The difference is largest in {}.", region.name),
         None => advice += " Markers or --functions will show where the difference lies.",
     }
-    if let Some(site) = heaviest_site(report, |site| site.figures.spread.mean_seconds - site.figures.spread.min_seconds)
-    {
-        text += &format!(" The others wait longest in {}.", site.call());
-    }
+    text.extend(place_of_waiting(report).map(|place| format!(" The others wait longest in {place}.")));
     Some(Observation { kind, seconds, text, advice })
+}
+
+/// Ranks that end early wait in finalize, which lies outside their time.
+fn place_of_waiting(report: &Report) -> Option<String> {
+    let excess = |site: &CallSite| site.figures.spread.mean_seconds - site.figures.spread.min_seconds;
+    let site = heaviest_site(report, excess);
+    let after_end = report.job.seconds - mean(report.per_rank.iter().map(|rank| rank.seconds));
+    if after_end > site.map_or(0.0, excess) {
+        return (report.job.finalized && report.job.scope.is_none()).then(|| "MPI_Finalize".into());
+    }
+    site.map(CallSite::call)
 }
 
 /// The region whose own time is most uneven, if that explains a fair part of the loss.
@@ -72,7 +80,8 @@ fn uneven_region(report: &Report, lost: f64) -> Option<&Function> {
 
 /// What the whole run's figure hides, as ranks take turns at being the busiest.
 pub fn moving_imbalance(report: &Report) -> Option<Observation> {
-    let intervals = &report.trace.as_ref()?.balance;
+    // Ranks need not be inside a region at the same time, and its length is not that of the intervals.
+    let intervals = &report.trace.as_ref().filter(|_| !report.job.is_of_regions)?.balance;
     let known = || intervals.iter().filter_map(|it| Some((it, it.load_balance?, it.communication?)));
     let lost: f64 = known().map(|(it, balance, busy)| (it.end - it.start) * busy * (1.0 - balance)).sum();
     let seconds = Some(lost - lost_seconds(report)).filter(|&seconds| matters(report, seconds))?;

@@ -1,6 +1,6 @@
 //! Time that MPI takes even from the busiest rank.
 
-use super::{Observation, cost, heaviest_site, matters};
+use super::{Observation, cost, heaviest_site, matters, mpi_seconds};
 use crate::report::messages::total;
 use crate::report::units::{bytes, count, duration};
 use crate::report::{Category, Group, Report, UNKNOWN};
@@ -54,7 +54,8 @@ pub fn tiny_messages(report: &Report) -> Vec<Observation> {
 
 pub fn polling(report: &Report) -> Option<Observation> {
     let polling = || report.functions.iter().map(|function| &function.figures).filter(|it| it.failed_polls >= MANY);
-    let seconds = Some(polling().map(|it| it.spread.mean_seconds).sum()).filter(|&it| matters(report, it))?;
+    let spent: f64 = polling().map(|it| it.spread.mean_seconds).sum();
+    let seconds = Some(spent.min(mpi_seconds(report))).filter(|&it| matters(report, it))?;
     let site = heaviest_site(report, |site| site.figures.failed_polls as f64)?;
     let polls = count(total(polling().map(|it| it.failed_polls)));
     let text =

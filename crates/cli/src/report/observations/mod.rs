@@ -34,7 +34,7 @@ pub fn observe(report: &Report) -> Vec<Observation> {
     found.extend(communication::polling(report));
     found.extend(communication::overhead(report));
     // A rank without a processor makes all others wait in MPI, which is then not the cause.
-    let delay = report.per_rank.iter().filter_map(|rank| rank.descheduled_seconds).fold(0.0, f64::max);
+    let delay = processors::lost_seconds(report);
     let is_own_cause = |it: &Observation| !matters(report, delay) || matters(report, it.seconds - 2.0 * delay);
     let mut in_mpi = communication::tiny_messages(report);
     in_mpi.extend(balance::moving_imbalance(report));
@@ -59,6 +59,11 @@ fn cost(report: &Report, seconds: f64) -> String {
 fn heaviest_site(report: &Report, weight: impl Fn(&CallSite) -> f64) -> Option<&CallSite> {
     let sites = report.call_sites.iter().filter(|site| site.group == Group::Mpi && site.category != Category::Init);
     sites.filter(|site| weight(site) > 0.0).max_by(|a, b| weight(a).total_cmp(&weight(b)))
+}
+
+/// Of the mean rank's main thread. A helper thread may wait or poll all the time, and hold nothing up.
+fn mpi_seconds(report: &Report) -> f64 {
+    mean(report.per_rank.iter().map(|rank| rank.mpi_seconds))
 }
 
 fn mean(values: impl Iterator<Item = f64>) -> f64 {

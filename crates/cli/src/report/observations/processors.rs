@@ -12,8 +12,19 @@ pub fn by_host(report: &Report) -> BTreeMap<&str, Vec<&RankFigures>> {
     hosts
 }
 
+fn delay(rank: &RankFigures) -> f64 {
+    rank.descheduled_seconds.unwrap_or(0.0)
+}
+
+/// The longest delay, as far as it can have lengthened the run. Ranks that yield their processor while they wait are
+/// descheduled at no cost: the run is no shorter than the busiest rank's undelayed work.
+pub fn lost_seconds(report: &Report) -> f64 {
+    let most = |read: fn(&RankFigures) -> f64| report.per_rank.iter().map(read).fold(0.0, f64::max);
+    most(delay).min(report.job.seconds - most(|rank| rank.useful_seconds.unwrap_or(0.0) - delay(rank)))
+}
+
 pub fn contention(report: &Report) -> Option<Observation> {
-    let delay = |rank: &RankFigures| rank.descheduled_seconds.unwrap_or(0.0);
+    let lost = Some(lost_seconds(report)).filter(|&lost| matters(report, lost))?;
     let delayed = || report.per_rank.iter().filter(|rank| matters(report, delay(rank)));
     let worst = delayed().max_by(|a, b| delay(a).total_cmp(&delay(b)))?;
     let (host, seconds, cpus) = (&worst.host, delay(worst), BTreeSet::from_iter(worst.affinity.iter()));
@@ -47,7 +58,7 @@ pub fn contention(report: &Report) -> Option<Observation> {
         text +=
             &format!(" Ranks wait in MPI for a descheduled one, so do not blame MPI for its {}.", percent(mpi_share));
     }
-    Some(Observation { kind, seconds, text, advice })
+    Some(Observation { kind, seconds: lost, text, advice })
 }
 
 /// It is named whatever it cost, as crowding slows memory and the network in ways that we do not see.

@@ -1,6 +1,6 @@
 //! The waiting that a trace tells apart from the transfers.
 
-use super::{Observation, balance, cost, matters};
+use super::{Observation, balance, cost, matters, mpi_seconds};
 use crate::report::Report;
 
 /// The kind of a wait state, what ranks wait for in it, and what to try.
@@ -19,9 +19,12 @@ const KINDS: [(&str, &str, &str); 6] = [
 
 pub fn wait_states(report: &Report) -> Vec<Observation> {
     let Some(trace) = &report.trace else { return Vec::new() };
+    // The share is NaN where it is unknown, and `min` then gives 1.
+    let of_main_thread = trace.waiting_share.min(1.0) * mpi_seconds(report);
     let observe = |&(kind, awaited, advice): &(&'static str, &str, &str)| {
         let state = report.wait_states.iter().find(|state| state.kind == kind)?;
-        let seconds = Some(state.seconds / report.per_rank.len() as f64).filter(|&it| matters(report, it))?;
+        let seconds = (state.seconds / report.per_rank.len() as f64).min(of_main_thread);
+        let seconds = Some(seconds).filter(|&it| matters(report, it))?;
         let wait = trace.waits.iter().find(|wait| wait.kind == kind)?;
         let mut text =
             format!("Ranks wait {} {awaited}, most in {}", cost(report, seconds), wait.place.call(&wait.function));
