@@ -56,6 +56,8 @@ pub struct Change<'a> {
     pub calls_before: u64,
     pub calls_after: u64,
     pub estimated: bool,
+    #[serde(skip)]
+    work_change_seconds: f64,
 }
 
 /// The figures of one name in one run.
@@ -63,6 +65,8 @@ pub struct Change<'a> {
 struct Measure {
     seconds: f64,
     exclusive: Option<f64>,
+    /// Without the MPI calls inside it, as far as those are known.
+    work: f64,
     calls: u64,
     estimated: bool,
 }
@@ -92,10 +96,11 @@ impl<'a> Comparison<'a> {
         comparison
     }
 
-    /// MPI calls do not count alone: ranks wait longer in them whenever their own work gets faster.
+    /// MPI calls do not count alone, or as part of a region: ranks wait longer in them whenever their own work gets faster.
     fn beyond(&self, limit: f64) -> Vec<String> {
         let (before, after) = (self.before.job.seconds, self.after.job.seconds);
-        let own = self.functions.iter().filter(|it| it.group != Group::Mpi && it.change_seconds > LEAST_SHARE * before);
+        let own =
+            self.functions.iter().filter(|it| it.group != Group::Mpi && it.work_change_seconds > LEAST_SHARE * before);
         let own = own.filter(|it| it.seconds_before > 0.0).map(|it| (it.name, it.seconds_before, it.seconds_after));
         let grown = [("the whole run", before, after)].into_iter().chain(own).filter(|it| it.2 > it.1 * (1.0 + limit));
         let sentence = |(name, before, after): (&str, f64, f64)| {
@@ -123,7 +128,7 @@ impl<'a> Comparison<'a> {
 }
 
 fn groups(report: &Report) -> Vec<(Key<'_>, Measure)> {
-    let measure = |seconds, estimated| Measure { seconds, exclusive: None, calls: 0, estimated };
+    let measure = |seconds, estimated| Measure { seconds, exclusive: None, work: seconds, calls: 0, estimated };
     report
         .groups
         .iter()
@@ -136,12 +141,17 @@ fn functions(report: &Report) -> Vec<(Key<'_>, Measure)> {
     Vec::from_iter(functions.map(|it| {
         let exclusive = it.exclusive_seconds.map(|seconds| seconds / report.per_rank.len() as f64);
         let (seconds, calls, estimated) = (it.figures.spread.mean_seconds, it.figures.calls, it.figures.estimated);
-        ((it.name.as_str(), it.group, Some(it.category)), Measure { seconds, exclusive, calls, estimated })
+        // A region around init also holds the launcher's start-up, which varies much and is not in its MPI time.
+        let work = match it.reaches_outside {
+            true => exclusive.unwrap_or(0.0),
+            false => seconds - it.mpi_seconds.unwrap_or(0.0) / report.per_rank.len() as f64,
+        };
+        ((it.name.as_str(), it.group, Some(it.category)), Measure { seconds, exclusive, work, calls, estimated })
     }))
 }
 
 fn changes(sides: [Vec<(Key, Measure)>; 2]) -> Vec<Change> {
-    const ABSENT: Measure = Measure { seconds: 0.0, exclusive: Some(0.0), calls: 0, estimated: false };
+    const ABSENT: Measure = Measure { seconds: 0.0, exclusive: Some(0.0), work: 0.0, calls: 0, estimated: false };
     let mut pairs = IndexMap::new();
     for (side, measures) in sides.into_iter().enumerate() {
         measures.into_iter().for_each(|(key, measure)| pairs.entry(key).or_insert([ABSENT; 2])[side] = measure);
@@ -158,6 +168,7 @@ fn changes(sides: [Vec<(Key, Measure)>; 2]) -> Vec<Change> {
         calls_before: before.calls,
         calls_after: after.calls,
         estimated: before.estimated || after.estimated,
+        work_change_seconds: after.work - before.work,
     }));
     changes.sort_by(|a, b| b.change_seconds.total_cmp(&a.change_seconds));
     changes
@@ -166,8 +177,7 @@ fn changes(sides: [Vec<(Key, Measure)>; 2]) -> Vec<Change> {
 fn table<'a>(title: &str, changes: impl Iterator<Item = &'a Change<'a>>, on_page: usize) -> Table {
     let calls = |change: &Change, calls| Cell::or_blank(change.category.map(|_| calls), Cell::Count);
     let exclusive = |change: &Change| change.exclusive_change_seconds.filter(|_| change.group != Group::Mpi);
-    let apart =
-        |change: &Change| if change.category == Some(Category::Init) { " (outside the run's time)" } else { "" };
+    let apart = |change: &Change| if change.category == Some(Category::Init) { " (not counted)" } else { "" };
     Table::of("", title, changes, on_page)
         .column("Before", |it| Cell::seconds(it.seconds_before, it.estimated))
         .column("After", |it| Cell::seconds(it.seconds_after, it.estimated))

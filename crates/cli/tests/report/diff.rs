@@ -1,6 +1,6 @@
 use serde_json::Value;
 
-use crate::runs::{MS, Run, assert_near, mpinvtx, named, step, words};
+use crate::runs::{MS, Run, allreduce, assert_near, mpinvtx, named, region, step, words};
 
 /// In milliseconds.
 fn run(ranks: u32, work: u64, end: u64) -> Run {
@@ -43,6 +43,18 @@ fn the_threshold_holds_the_run_and_its_regions() {
     assert_eq!(status(&before, &run(2, 700, 1000), "10%"), Some(1));
     assert_eq!(status(&before, &run(2, 200, 900), "10"), Some(0), "longer waits alone are no regression");
     assert_eq!(status(&before, &before, "0"), Some(0));
+}
+
+#[test]
+fn a_region_that_only_waits_longer_is_no_regression() {
+    let waiting = |work| {
+        Run::new(2, |_, rank| {
+            region(rank, "solve", 0, work, |_| {});
+            region(rank, "halo", work, 1000, |rank| allreduce(rank, work, 1000));
+        })
+    };
+    assert_eq!(status(&waiting(800), &waiting(500), "10"), Some(0));
+    assert_eq!(status(&waiting(500), &waiting(800), "10"), Some(1));
 }
 
 #[test]
