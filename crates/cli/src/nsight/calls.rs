@@ -129,6 +129,7 @@ impl Function {
 
     fn has_several_messages(&self) -> bool {
         matches!(self.shape, "start_all" | "waitall" | "waitsome" | "testall" | "testsome")
+            || self.shape.starts_with("exchange")
     }
 }
 
