@@ -35,6 +35,10 @@ impl<'a> Source<'a> {
         let is_chosen = |process: &Process| ranks.is_none_or(|ranks| ranks.contains(process.rank()));
         let timebases = lanes().filter(|(process, _)| is_chosen(process)).map(|(_, it)| it.clone()).collect();
         job.processes.retain(is_chosen);
+        // No format has these sums, and with thousands of ranks the matching needs their room.
+        for thread in job.processes.iter_mut().flat_map(|process| &mut process.threads) {
+            (thread.sizes, thread.peers) = Default::default();
+        }
         let catalog = Catalog::new(job, &Scope::default());
         Self { job, timebases, window, first_time, labels: Labels::new(job, &catalog, symbols), symbols, catalog }
     }
@@ -67,10 +71,13 @@ impl<'a> Source<'a> {
     /// Plays the chosen ranks side by side. `digest` is to hand each slice of time to the matcher.
     pub fn replay(&self, mut digest: impl FnMut(&mut [Batch], &mut Matcher) + Send) {
         let mut matcher = Matcher::new(self.job.processes.len());
-        Replay::new(self.job, &self.catalog, &self.timebases).run("Matching", |batches, horizon| {
-            digest(batches, &mut matcher);
-            matcher.operations.iter_mut().for_each(|operations| operations.end_slice(horizon));
-        });
+        Replay::new(self.job, &self.catalog, &self.timebases).in_shorter_slices().run(
+            "Matching",
+            |batches, horizon| {
+                digest(batches, &mut matcher);
+                matcher.operations.iter_mut().for_each(|operations| operations.end_slice(horizon));
+            },
+        );
     }
 }
 

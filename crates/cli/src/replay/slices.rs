@@ -9,7 +9,7 @@ use crate::progress::Progress;
 /// The steps of one slice. Each turn to another rank starts with a cold cache, so more ranks get more, up to a limit.
 const STEPS_A_RANK: u64 = 2048;
 const SLICE_STEPS: [u64; 2] = if cfg!(test) { [64, 64] } else { [1 << 17, 1 << 20] };
-const LEAST_QUOTA: u64 = if cfg!(test) { 8 } else { 256 };
+const LEAST_QUOTA: u64 = if cfg!(test) { 8 } else { 128 };
 /// The steps of all ranks that may be held back for receives that are still open.
 const HELD_STEPS: u64 = if cfg!(test) { 1 << 12 } else { 1 << 22 };
 /// The bytes of the trace that all threads hold together, and the least for one.
@@ -19,6 +19,7 @@ const LEAST_BYTES: u64 = if cfg!(test) { 1000 } else { 1 << 13 };
 pub struct Replay<'a> {
     job: &'a Job,
     pub readers: Vec<Reader<'a>>,
+    most_steps: u64,
 }
 
 impl<'a> Replay<'a> {
@@ -28,7 +29,12 @@ impl<'a> Replay<'a> {
             let events = Merged::new(process, (HELD_BYTES / threads).max(LEAST_BYTES));
             Reader::new(events, Tracker::new(process, lane, catalog, timebase.clone()))
         });
-        Self { job, readers: readers.collect() }
+        Self { job, readers: readers.collect(), most_steps: SLICE_STEPS[1] }
+    }
+
+    /// Where there are many ranks, this trades some speed for memory.
+    pub fn in_shorter_slices(self) -> Self {
+        Self { most_steps: (self.most_steps / 2).max(SLICE_STEPS[0]), ..self }
     }
 
     /// Gives `digest` each rank's batch and the horizon: all that begins before it has then been given.
@@ -37,7 +43,7 @@ impl<'a> Replay<'a> {
         let bytes: Vec<u64> = self.job.processes.iter().map(Process::trace_bytes).collect();
         let all_bytes = bytes.iter().sum::<u64>().max(1) as f64;
         let share = |steps: u64, own: u64| ((steps as f64 * own as f64 / all_bytes) as u64).max(LEAST_QUOTA) as usize;
-        let steps = (STEPS_A_RANK * bytes.len() as u64).clamp(SLICE_STEPS[0], SLICE_STEPS[1]);
+        let steps = (STEPS_A_RANK * bytes.len() as u64).clamp(SLICE_STEPS[0], self.most_steps);
         let quotas: Vec<_> = bytes.iter().map(|&own| (share(steps, own), share(HELD_STEPS, own))).collect();
         let read = |readers: &mut [Reader], batches: &mut [Batch], horizon: Time| {
             let ready = readers.par_iter_mut().zip(&quotas);
