@@ -46,7 +46,8 @@ impl<'a> Inquiry<'a> {
         may_pass_on: bool,
     ) -> Option<(Wait, f64)> {
         let (early, late) = (&self.ledgers[waiter as usize], &self.ledgers[wait.awaited as usize]);
-        let (early_span, late_span) = (wait.since..wait.start, wait.since..wait.end);
+        let since = last_release(late, waiter, wait.since..wait.start).unwrap_or(wait.since);
+        let (early_span, late_span) = (since..wait.start, since..wait.end);
         for (ledger, span, sign) in [(late, &late_span, 1), (early, &early_span, -1)] {
             ledger.history.visit(span.clone(), |activity, piece| {
                 if sign > 0 && self.excess[activity.index()] == 0 || sign < 0 {
@@ -78,6 +79,12 @@ impl<'a> Inquiry<'a> {
             .extend(shares.iter().map(|&(activity, time)| ((place, wait.awaited, activity), rate * time as f64)));
         longest.map(|longest| (longest, rate * inherited as f64))
     }
+}
+
+/// When a rank's last wait for another ended. That is a meeting too, though the other went on without noticing it.
+fn last_release(ledger: &Ledger, awaited: Lane, span: Span) -> Option<Time> {
+    let waits = ledger.waits[..partition_near_end(&ledger.waits, |wait| wait.end <= span.end)].iter().rev();
+    waits.take_while(|wait| wait.end > span.start).find(|wait| wait.awaited == awaited).map(|wait| wait.end)
 }
 
 /// How long a rank waited within a span, and the wait with the most of that.

@@ -67,7 +67,7 @@ impl Findings {
         replay.run("analysing", |batches, horizon| {
             let slice = std::mem::replace(&mut start, horizon)..horizon;
             matcher.add(batches, |message| {
-                reversed += u64::from(message.received < message.sent);
+                reversed += u64::from(message.is_timed() && message.received < message.sent);
                 on_message(message);
             });
             collectives.match_slice(&mut matcher.operations, rules.slack);

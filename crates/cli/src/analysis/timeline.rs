@@ -5,7 +5,7 @@ use mpinvtx_format::{Event, SiteId};
 use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 
-use crate::replay::{Activity, Catalog, Clocks, Message, NEVER, Span, Time, Timebase, clipped, length, seconds};
+use crate::replay::{Activity, Catalog, Clocks, Message, Span, Time, Timebase, clipped, length, seconds};
 use crate::report::timeline::{self, Arrow, Lane, SpanName, Timeline};
 
 /// Levels of nesting in a lane whose ranges are merged, each of which should have this many spans.
@@ -33,7 +33,8 @@ impl Sketch {
         if hash <= self.cut
             && [message.from, message.to].iter().all(|lane| lane % self.ranks_a_lane == 0)
             && self.window.contains(&message.sent)
-            && message.received < self.window.end.min(NEVER)
+            && message.is_timed()
+            && message.received < self.window.end
         {
             self.messages.push((hash, message));
             if self.messages.len() > Timeline::MOST_MESSAGES {

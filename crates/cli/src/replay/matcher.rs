@@ -21,6 +21,15 @@ pub struct Message {
     pub threads: [Option<u16>; 2],
 }
 
+impl Message {
+    /// Whether it is known to have left at `sent` and to have come by `received`. An excluded or paused send has only
+    /// the time of its return, which may well be after the receive.
+    #[inline(always)]
+    pub fn is_timed(&self) -> bool {
+        self.threads[0].is_some() && self.received != NEVER
+    }
+}
+
 /// An operation in the queue of its channel.
 #[derive(Clone, Copy)]
 struct Node {

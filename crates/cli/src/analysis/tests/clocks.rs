@@ -36,6 +36,23 @@ fn one_way_traffic_moves_a_clock_only_as_far_as_it_must() {
     }
 }
 
+#[test]
+fn an_excluded_send_that_returns_late_moves_no_clock() {
+    let folder = tempfile::tempdir().unwrap();
+    for number in 0..2 {
+        let mut job = Job::new(folder.path(), 2);
+        job.identity.clock = number.into();
+        let mut rank = job.rank(number).unwrap();
+        match number {
+            0 => rank.thread.unranged(rank.process.name(Name::mpi("MPI_Sendrecv", Group::P2p)), 500 * MS, &send(1)),
+            _ => call(&mut rank, "MPI_Recv", 10, 20, &[receive(0)]),
+        }
+        rank.finalize(600 * MS);
+    }
+    let trace = analysed(&folder, &Scope::default()).trace.unwrap();
+    assert_eq!((trace.matched_messages, trace.reversed_messages, trace.clock_correction_seconds), (1, 0, 0.0));
+}
+
 /// For an hour messages that take 2 µs go round four hosts, whose drifts swing by 2 ppm.
 #[test]
 fn clocks_whose_drift_changes_are_followed() {

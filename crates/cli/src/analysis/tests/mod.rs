@@ -149,6 +149,23 @@ fn blame_goes_to_the_region_that_took_longer_and_along_chains() {
 }
 
 #[test]
+fn a_late_reply_is_not_blamed_on_a_late_request() {
+    let trace = played(2, |number, rank| {
+        if number == 0 {
+            region(rank, "ask", 0, 100);
+            call(rank, "MPI_Send", 100, 100, &[send(1)]);
+            call(rank, "MPI_Recv", 100, 300, &[receive(1)]);
+        } else {
+            call(rank, "MPI_Recv", 0, 100, &[receive(0)]);
+            region(rank, "answer", 100, 300);
+            call(rank, "MPI_Send", 300, 300, &[send(0)]);
+        }
+        300
+    });
+    assert_eq!(causes(&trace), [(1, "answer", 200), (0, "ask", 100)]);
+}
+
+#[test]
 fn a_cause_is_found_after_its_details_are_forgotten() {
     let trace = played(2, |number, rank| {
         if number == 0 {

@@ -37,7 +37,7 @@ pub fn gather(job: &Job, domains: &[Domain]) -> Epochs {
         (0..batches.len()).filter(|&lane| batches[lane].is_last).for_each(|lane| collectives.leave(lane));
         matcher.add(batches, |message| {
             let (from, to) = (domain_of[message.from as usize], domain_of[message.to as usize]);
-            if message.received != NEVER {
+            if message.is_timed() {
                 bounds.add(from, to, message.sent, message.received);
             }
         });
