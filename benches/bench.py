@@ -8,7 +8,7 @@ import re
 import shutil
 import statistics
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 
 from applications import applications
@@ -22,6 +22,18 @@ from reports import nsight_report, wide_profile
 from traces import analysis_times, export_times
 
 Table = list[list[str]]
+
+OTHERS: dict[str, Callable[[argparse.Namespace], Table]] = {
+    "footprint": lambda it: footprint(MPIS[it.mpi]),
+    "recorder-footprint": lambda it: recorder_footprint(),
+    "patching": lambda it: patching(it.repeats),
+    "applications": lambda it: applications(it.repeats),
+    "wide-profile": lambda it: wide_profile(it.repeats),
+    "nsight": lambda it: nsight_report(MPIS[it.mpi], it.calls, it.repeats),
+    "analysis": lambda it: analysis_times(20 * it.calls, it.repeats),
+    "exports": lambda it: export_times(20 * it.calls, it.repeats),
+}
+"""The cases that do not time a call, each with a table of its own."""
 
 
 @dataclass(frozen=True)
@@ -40,21 +52,7 @@ class Cost:
 def arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__)
     programs = sorted({name for case in CASES.values() for name in case.programs})
-    parser.add_argument(
-        "--case",
-        nargs="+",
-        choices=[
-            *CASES,
-            "analysis",
-            "exports",
-            "applications",
-            "footprint",
-            "patching",
-            "recorder-footprint",
-            "reports",
-        ],
-        help="default: all",
-    )
+    parser.add_argument("--case", nargs="+", choices=[*CASES, *OTHERS], help="default: all")
     parser.add_argument("--program", nargs="+", choices=programs, help="default: all")
     parser.add_argument("--mode", nargs="+", choices=MODES, help="default: all")
     parser.add_argument("--threads", nargs="+", type=int, help="default: 1 and 2")
@@ -143,20 +141,8 @@ def main() -> None:
         print(row.case, row.program, row.threads, *time_cells(results[row]), file=sys.stderr)
     for table in tables(results):
         print(markdown(table))
-    if chosen(["applications"], options.case):
-        print(markdown(applications(options.repeats)))
-    if chosen(["footprint"], options.case):
-        print(markdown(footprint(MPIS[options.mpi])))
-    if chosen(["patching"], options.case):
-        print(markdown(patching(options.repeats)))
-    if chosen(["recorder-footprint"], options.case):
-        print(markdown(recorder_footprint()))
-    if chosen(["reports"], options.case):
-        print(markdown(wide_profile(options.repeats)))
-        print(markdown(nsight_report(MPIS[options.mpi], options.calls, options.repeats)))
-    for name, times in [("analysis", analysis_times), ("exports", export_times)]:
-        if chosen([name], options.case):
-            print(markdown(times(20 * options.calls, options.repeats)))
+    for name in chosen(OTHERS, options.case):
+        print(markdown(OTHERS[name](options)), flush=True)
 
 
 if __name__ == "__main__":
