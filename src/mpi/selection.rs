@@ -40,6 +40,10 @@ fn apply(
         };
         function.selected = filtered && !excluded[index];
     }
+    // Score-P itself never filters MPI calls, so a file that was written for it may do so by accident.
+    if filter.is_some() && !excluded.contains(&true) && !functions.iter().any(|function| function.selected) {
+        problems.push(variables::FILTER.problem("it leaves out every MPI call; `INCLUDE MPI_*` at its end keeps them"));
+    }
     problems
 }
 
@@ -112,6 +116,12 @@ mod tests {
     #[test]
     fn a_filter_asks_for_a_local_query_only_by_name() {
         assert_eq!(selected("", "", "EXCLUDE * INCLUDE MPI_Comm_r* MPI_Comm_size MPI_Se?d").0, ["Send", "Comm_size"]);
+    }
+
+    #[test]
+    fn a_filter_that_leaves_no_call_says_so() {
+        assert!(selected("", "", "EXCLUDE * INCLUDE solve").1[0].contains("leaves out every MPI call"));
+        assert_eq!(selected("", "", "EXCLUDE * INCLUDE solve MPI_*"), selected("", "", ""));
     }
 
     #[test]

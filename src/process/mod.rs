@@ -2,6 +2,7 @@
 
 mod departures;
 pub mod signals;
+pub mod tasks;
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::OnceLock;

@@ -2,6 +2,7 @@
 
 pub mod abi;
 mod annotations;
+mod backlog;
 mod batches;
 pub mod capture;
 pub mod facts;
@@ -42,5 +43,8 @@ pub fn flushed(reason: Flush) {
         exiting();
     }
     stand_in::wait_for_all();
-    tool::Tool::write_out();
+    // At a normal exit nsys stores them itself.
+    if reason == Flush::Now {
+        backlog::store();
+    }
 }

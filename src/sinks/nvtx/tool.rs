@@ -33,7 +33,13 @@ pub type Handle = OnceLock<Registered>;
 static TOOL: OnceLock<Option<Box<Tool>>> = OnceLock::new();
 
 /// Calls an NVTX function, or gives 0 if the tool lacks it. None of those that we use takes over three words.
-pub(super) fn call(slot: &AtomicUsize, [a, b, c]: [usize; 3]) -> usize {
+pub(super) fn call(slot: &AtomicUsize, words: [usize; 3]) -> usize {
+    let result = call_unnoted(slot, words);
+    super::backlog::note_event();
+    result
+}
+
+fn call_unnoted(slot: &AtomicUsize, [a, b, c]: [usize; 3]) -> usize {
     let function = slot.load(Ordering::Relaxed);
     // SAFETY: the tool stored null or a function there.
     let function =
@@ -58,11 +64,12 @@ impl Tool {
         TOOL.get_or_init(|| Self::connect(injection.map_err(complain).ok()?)).as_deref()
     }
 
-    /// nsys keeps its newest events in a buffer, which `_exit` or a kill would lose. Registering a string empties it.
-    pub fn write_out() {
-        if let Some(Some(tool)) = TOOL.get() {
-            call(callback(abi::DOMAIN_REGISTER_STRING), [tool.domain, c"mpinvtx".as_ptr() as usize, 0]);
-        }
+    pub fn connected() -> Option<&'static Self> {
+        TOOL.get()?.as_deref()
+    }
+
+    pub fn register_string(&self, text: &CStr) -> usize {
+        call_unnoted(callback(abi::DOMAIN_REGISTER_STRING), [self.domain, text.as_ptr() as usize, 0])
     }
 
     fn connect(injection: Injection) -> Option<Box<Self>> {
@@ -89,7 +96,7 @@ impl Tool {
     #[inline(always)]
     pub fn registered(&self, name: &Name) -> Registered {
         *name.handles.nvtx.get_or_init(|| Registered {
-            string: call(callback(abi::DOMAIN_REGISTER_STRING), [self.domain, name.text.as_ptr() as usize, 0]),
+            string: self.register_string(name.text),
             style: u64::from(category(name.kind)) << 32 | u64::from(0xff00_0000 | name.colour.unwrap_or(PLAIN_COLOUR)),
         })
     }

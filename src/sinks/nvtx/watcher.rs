@@ -5,7 +5,6 @@ use std::sync::atomic::Ordering;
 use std::time::Duration;
 
 use super::row::EXITING;
-use super::tool::Tool;
 use crate::event::{self, Flush, Kind, Thread, Ticks, roughly};
 use crate::process;
 
@@ -30,7 +29,7 @@ fn watch() {
         }
         let time = event::now();
         event::visit_others(|thread| look_after(thread, previous, time));
-        Tool::write_out();
+        super::backlog::hand_over();
         previous = time;
     }
 }

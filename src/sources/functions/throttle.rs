@@ -48,7 +48,8 @@ pub struct Rate {
 pub fn read_setting() -> Result<(), String> {
     let Some(text) = THROTTLE.text() else { return Ok(()) };
     let calls = text.parse().map_err(|_| THROTTLE.problem(format_args!("{text:?} is not a number of calls")))?;
-    WINDOW.store(calls, Relaxed);
+    // A window needs a first call and a last one.
+    WINDOW.store(if calls == 1 { 2 } else { calls }, Relaxed);
     Ok(())
 }
 
