@@ -116,7 +116,9 @@ def test_bytes_are_the_recorders_or_unknown(one_mpi, program):
     assert known == [(name, key, function(ours, name)[key]) for name, key, _ in known]
     assert sum(value > 0 for *_, value in known) > 0
     for row in theirs["functions"]:
-        counted = [sum(bar["count"] for bar in it["sizes"]) for it in (row, function(ours, row["name"]))]
+        counted = [
+            sum(bar["count"] for bar in it["sizes"]) for it in (row, function(ours, row["name"]))
+        ]
         assert counted[0] in (0, counted[1]), row["name"]
 
 

@@ -108,6 +108,7 @@ impl Function {
             ("send" | "start" | "start_all", _) => (Send, [All, Nothing]),
             ("receive" | "receive_matched", _) if self.is_blocking => (Receive, [Nothing, All]),
             (shape, _) if self.group == Group::Wait && shape != "poll" => (Receive, [Nothing, All]),
+            ("free_request", _) => (Receive, [Nothing, All]),
             ("exchange" | "exchange_in_place", _) => (Receive, [Unknown, Unknown]),
             ("barrier", _) => return None,
             ("bcast", true) | ("reduce" | "gather" | "gatherv", false) => (Collective, [All, Nothing]),
@@ -182,7 +183,8 @@ impl Bookkeeper {
         let bytes = u64::try_from(payload.bytes?).ok()?;
         let (kind, mut sides) = function.transfer(payload.root == Some(self.rank.into()))?;
         if self.is_blurred
-            && (matches!(function.group, Group::Wait | Group::Collective) || function.shape.starts_with("start"))
+            && (matches!(function.group, Group::Wait | Group::Collective)
+                || matches!(function.shape, "start" | "start_all" | "free_request"))
         {
             sides = [Side::Unknown; 2];
         }
