@@ -49,13 +49,13 @@ def test_a_kill_loses_no_older_call():
 
 
 def test_a_hang_shows_the_calls_before_it_and_the_stuck_one():
-    report = ended(MPIS["mpich4"], "hang", options=["--duration=4"])
+    report = ended(MPIS["mpich4"], "hang", options=["--duration=6"])
     assert report.counts()["MPI_Barrier"] == CALLS
     assert "rank 0 is in MPI_Recv" in {mark.name for mark in report.marks}
 
 
 def test_a_hang_in_a_polling_loop_can_be_seen():
-    report = ended(MPIS["mpich4"], "poll", options=["--duration=4"])
+    report = ended(MPIS["mpich4"], "poll", options=["--duration=6"])
     assert report.counts()["MPI_Barrier"] == CALLS
     assert any("MPI_Iprobe" in event.name for event in report.ranges + report.marks)
 

@@ -176,7 +176,7 @@ def test_a_capture_range_is_reported_as_a_part(one_mpi):
 
 def test_a_call_that_never_returns_lasts_until_the_report_ends():
     mpi = MPIS["mpich4"]
-    options = {"mpi": mpi, "options": ["--duration=4"], "check": False}
+    options = {"mpi": mpi, "options": ["--duration=6"], "check": False}
     taken = profile(build("endings.c", mpi=mpi), "hang", "from-thread", **options)
     result = imported(*taken.databases)
     assert (result["finalized"], calls(result)["MPI_Barrier"]) == (False, 20011)

@@ -160,7 +160,7 @@ def test_each_rank_under_nsys(one_mpi):
 
 def test_the_demo_needs_no_nsys():
     output = run("make", "demo", "NSYS=no", folder=ROOT, preload=[], timeout=600).stdout
-    assert re.search(r"MPI_Allreduce .*\b400\b", output), output
+    assert re.search(r" 400 .* MPI_Allreduce\n", output), output
 
 
 def test_doctor_finds_the_mpi_and_the_bindings(each_family):

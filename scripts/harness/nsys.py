@@ -42,10 +42,11 @@ def profile(
 ) -> Report:
     """`nsys mpirun command`, or with `inside`, `mpirun nsys command`. Takes `run`'s keywords."""
     words = [*profiler(mpi, trace, nsys, inside), *options]
-    if inside:
-        job = run(*words, *command, mpi=mpi, **keywords)
-    else:
-        job = run(*command, mpi=mpi, around=words, **keywords)
+    before, around = (words, []) if inside else ([], words)
+    job = run(*before, *command, mpi=mpi, around=around, **keywords)
+    # On a busy machine nsys now and then loses its own daemon when a process ends abruptly.
+    if "Connection reset by peer" in job.stderr and not any(job.folder.glob("*.nsys-rep")):
+        job = run(*before, *command, mpi=mpi, around=around, **keywords)
     reports = sorted(job.folder.glob("*.nsys-rep"))
     if not reports:
         raise RuntimeError(f"nsys wrote no report\n{job.stdout}\n{job.stderr}")

@@ -2,7 +2,6 @@
 #include <mpinvtx.h>
 #include <stdio.h>
 #include <string.h>
-#include <sys/resource.h>
 
 static void range(const char *text) {
   mpinvtx_push(text);
@@ -46,8 +45,10 @@ int main(int argc, char **argv) {
     if (!strcmp(argv[1], "endless_starts")) mpinvtx_start("open");
   }
   range("after");
-  struct rusage usage;
-  getrusage(RUSAGE_SELF, &usage);
-  printf("%ld\n", usage.ru_maxrss / 1024);
+  /* getrusage would give the peak of the process that started this one. */
+  char line[256];
+  long kib;
+  for (FILE *status = fopen("/proc/self/status", "r"); fgets(line, sizeof line, status);)
+    if (sscanf(line, "VmHWM: %ld", &kib) == 1) printf("%ld\n", kib / 1024);
   return argc != 2;
 }
