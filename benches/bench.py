@@ -15,7 +15,7 @@ from applications import applications
 from cases import CASES, MODES, Mode
 from footprint import footprint
 from harness import MPIS, MissingToolError, Mpi, run
-from harness.mpis import FORTRAN_BINDINGS, NO_YIELD
+from harness.mpis import BOUND, FORTRAN_BINDINGS, NO_YIELD
 from patching import patching
 from recorder_footprint import recorder_footprint
 from reports import nsight_report, wide_profile
@@ -59,6 +59,7 @@ def arguments() -> argparse.Namespace:
     parser.add_argument("--mpi", choices=MPIS, default="openmpi4", help="default: %(default)s")
     parser.add_argument("--calls", type=int, default=500_000, help="default: %(default)s a rank")
     parser.add_argument("--repeats", type=int, default=3, help="default: %(default)s")
+    parser.add_argument("--unbound", action="store_true", help="bind no rank to a core")
     return parser.parse_args()
 
 
@@ -77,11 +78,11 @@ def rows(options: argparse.Namespace) -> Iterator[Row]:
                     yield Row(name, program, threads)
 
 
-def measure_once(row: Row, mode: Mode, mpi: Mpi, calls: int) -> Cost:
+def measure_once(row: Row, mode: Mode, mpi: Mpi, calls: int, bound: bool) -> Cost:
     case = CASES[row.case]
     command = [*mode.wrapper(mpi), *case.programs[row.program](mpi)]
     command += [row.case.partition("-")[0], str(calls), str(row.threads)]
-    env = {**NO_YIELD, **mode.env}
+    env = {**NO_YIELD, **mode.env, **(BOUND if bound and row.threads == 1 else {})}
     job = run(*command, mpi=mpi, ranks=case.ranks, preload=mode.preload, env=env, timeout=600)
     written = sum(file.stat().st_size for file in job.folder.rglob("*") if file.is_file())
     shutil.rmtree(job.folder)
@@ -92,12 +93,13 @@ def measure_once(row: Row, mode: Mode, mpi: Mpi, calls: int) -> Cost:
 def measure(row: Row, options: argparse.Namespace) -> dict[str, Cost]:
     """The median for each mode. Modes take turns, so that drift touches them alike."""
     baseline, *others = CASES[row.case].modes
+    mpi = MPIS[options.mpi]
     samples: dict[str, list[Cost]] = {
         name: [] for name in [baseline, *chosen(others, options.mode)]
     }
     for _ in range(options.repeats):
         for name, costs in samples.items():
-            costs.append(measure_once(row, MODES[name], MPIS[options.mpi], options.calls))
+            costs.append(measure_once(row, MODES[name], mpi, options.calls, not options.unbound))
     return {
         name: Cost(statistics.median(cost.nanoseconds for cost in costs), costs[0].file_bytes)
         for name, costs in samples.items()

@@ -58,6 +58,12 @@ NO_YIELD = {
     "MPIR_CVAR_POLLS_BEFORE_YIELD": "0",
     "I_MPI_THREAD_YIELD": "0",
 }
+# As in a real job, where a tool's own threads find no idle core.
+BOUND = {
+    "OMPI_MCA_hwloc_base_binding_policy": "core",
+    "PRTE_MCA_hwloc_default_binding_policy": "core",
+    "HYDRA_BINDING": "core",
+}
 FORTRAN_BINDINGS = ("mpif.h", "mpi", "mpi_f08")
 
 
