@@ -42,7 +42,8 @@ def profile(
 ) -> Report:
     """`nsys mpirun command`, or with `inside`, `mpirun nsys command`. Takes `run`'s keywords."""
     words = [*profiler(mpi, trace, nsys, inside), *options]
-    before, around = (words, []) if inside else ([], words)
+    outer = list(keywords.pop("around", ()))
+    before, around = (words, outer) if inside else ([], outer + words)
     job = run(*before, *command, mpi=mpi, around=around, **keywords)
     # On a busy machine nsys now and then loses its own daemon when a process ends abruptly.
     if "Connection reset by peer" in job.stderr and not any(job.folder.glob("*.nsys-rep")):

@@ -14,7 +14,7 @@ from functools import cache
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
-FOLDER = Path(os.environ.get("TOOLS") or ROOT / ".tools").resolve()
+FOLDER = (ROOT / (os.environ.get("TOOLS") or ".tools")).resolve()
 NSYS_IN_CONDA = "*/host/target-linux-x64/nsys"
 
 

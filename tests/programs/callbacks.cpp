@@ -21,7 +21,8 @@ static void add(void *in, void *inout, int *, MPI_Datatype *type) {
 static int at_finalize(MPI_Comm, int, void *, void *) {
   int value = 5;
   MPI_Bcast(&value, 1, MPI_INT, 0, MPI_COMM_WORLD);
-  std::puts("destructor ran");
+  // MPICH leaves stdout unbuffered, and the two writes of puts would mix with the other rank's.
+  std::fputs("destructor ran\n", stdout);
   return MPI_SUCCESS;
 }
 

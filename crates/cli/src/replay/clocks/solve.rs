@@ -122,7 +122,26 @@ pub fn solve(mut bounds: Bounds, preferred: &[f64]) -> Solution {
         drift,
         uncertainty: (high - low).max(slack),
     };
-    Solution { lines: offsets.into_iter().zip(drifts).zip(limits()).map(line).collect(), slack }
+    let mut lines: Vec<Line> = offsets.into_iter().zip(drifts).zip(limits()).map(line).collect();
+    // Drifts that only just meet the bounds leave no range at all, though other drifts would meet them too.
+    if lines.iter().any(|line| line.drift != 0.0) {
+        for (line, trip) in lines.iter_mut().zip(round_trips(&bounds, count)).skip(1) {
+            line.uncertainty = line.uncertainty.max(trip.unwrap_or(0.0));
+        }
+    }
+    Solution { lines, slack }
+}
+
+/// For each clock, its fastest trip to another and back. It cannot be placed more finely than that.
+fn round_trips(bounds: &Bounds, count: usize) -> Vec<Option<f64>> {
+    let mut trips = vec![None::<f64>; count];
+    for (&(from, to), forth) in &bounds.0 {
+        let Some(back) = bounds.0.get(&(to, from)) else { continue };
+        let drift = relative_drift(forth, back);
+        let (trip, least) = (-forth.gap(drift) - back.gap(-drift), &mut trips[from as usize]);
+        *least = Some(least.map_or(trip, |least| least.min(trip)));
+    }
+    trips
 }
 
 /// Drifts, and the slack that they leave.

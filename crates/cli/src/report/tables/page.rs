@@ -11,8 +11,7 @@ fn fewest_rows(table: &Table) -> Option<usize> {
         "functions" => Some(5),
         "regions" | "call_sites" | "sampled_functions" => Some(3),
         "waits" | "causes" | "critical_path" | "parallel_regions" => Some(2),
-        "hot_lines" => Some(1),
-        "files" => Some(0),
+        "hot_lines" | "files" => Some(1),
         _ => None,
     }
 }
