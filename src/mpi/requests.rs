@@ -9,12 +9,14 @@ use std::collections::VecDeque;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, PoisonError};
 
+use rustc_hash::FxHashMap;
+
 use super::abi::Handle;
 use super::communicator::Communicator;
 use super::handle_map::HandleMap;
 use crate::event::{Record, Ticks};
 
-/// Operations whose completion went round us are never claimed, so only this many are kept aside.
+/// Operations whose completion went round us are never claimed, so only this many are kept aside for a handle.
 const MOST_ASIDE: usize = 256;
 
 pub struct Pending {
@@ -74,7 +76,7 @@ impl Slot {
 #[derive(Default)]
 pub struct Table {
     slots: HandleMap<Slot>,
-    aside: Mutex<VecDeque<(Handle, Pending)>>,
+    aside: Mutex<FxHashMap<Handle, VecDeque<Pending>>>,
     any_aside: AtomicBool,
 }
 
@@ -107,10 +109,11 @@ impl Table {
     #[cold]
     fn move_aside(&self, handle: Handle, slot: &mut Option<Pending>) {
         let mut aside = self.aside.lock().unwrap_or_else(PoisonError::into_inner);
-        if aside.len() == MOST_ASIDE {
-            aside.pop_front();
+        let earlier = aside.entry(handle).or_default();
+        if earlier.len() == MOST_ASIDE {
+            earlier.pop_front();
         }
-        aside.extend(slot.take().map(|pending| (handle, pending)));
+        earlier.extend(slot.take());
         self.any_aside.store(true, Ordering::Relaxed);
     }
 
@@ -139,9 +142,13 @@ impl Table {
     #[cold]
     fn take_aside(&self, handle: Handle, begin: Ticks) -> Option<Pending> {
         let mut aside = self.aside.lock().unwrap_or_else(PoisonError::into_inner);
-        let position = aside.iter().rposition(|(other, pending)| *other == handle && pending.posted <= begin)?;
-        self.any_aside.store(aside.len() > 1, Ordering::Relaxed);
-        aside.remove(position).map(|(_, pending)| pending)
+        let earlier = aside.get_mut(&handle)?;
+        let pending = earlier.remove(earlier.iter().rposition(|pending| pending.posted <= begin)?);
+        if earlier.is_empty() {
+            aside.remove(&handle);
+        }
+        self.any_aside.store(!aside.is_empty(), Ordering::Relaxed);
+        pending
     }
 }
 
@@ -174,10 +181,19 @@ mod tests {
     }
 
     #[test]
+    fn all_the_handles_of_a_long_wait_can_be_reused_at_once() {
+        let table = Table::default();
+        for time in [10, 20] {
+            (1..2000).for_each(|handle| post(&table, handle, time));
+        }
+        assert!((1..2000).all(|handle| complete(&table, handle, 15) == Some(10)));
+    }
+
+    #[test]
     fn unseen_completions_take_bounded_memory() {
         let table = Table::default();
         (1..10_000).for_each(|time| post(&table, 1, time));
-        assert_eq!(table.aside.lock().unwrap().len(), MOST_ASIDE);
+        assert_eq!(table.aside.lock().unwrap()[&1].len(), MOST_ASIDE);
         assert_eq!(complete(&table, 1, 20_000), Some(9_999));
     }
 }

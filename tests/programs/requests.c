@@ -89,6 +89,25 @@ static void persistent(void) {
   expect(MPI_Request_free(&requests[1]));
 }
 
+/* Open MPI gives a buffered send a new handle when it is started before its last message has gone. */
+static void replaced_at_start(void) {
+  enum { INTS = 20000, STARTS = 3 };
+  static int data[INTS], room[STARTS * (INTS + 1000)];
+  MPI_Request request;
+  int size;
+  void *detached;
+  PMPI_Buffer_attach(room, sizeof room);
+  expect(MPI_Bsend_init(data, INTS, MPI_INT, other, 4, world, &request));
+  for (int i = 0; i < STARTS; i++) {
+    expect(MPI_Start(&request), "bytes=%d peer=%d", 4 * INTS, other);
+    expect(MPI_Wait(&request, MPI_STATUS_IGNORE));
+  }
+  for (int i = 0; i < STARTS; i++)
+    expect(MPI_Recv(data, INTS, MPI_INT, other, 4, world, MPI_STATUS_IGNORE), "bytes=%d", 4 * INTS);
+  expect(MPI_Request_free(&request));
+  PMPI_Buffer_detach(&detached, &size);
+}
+
 static void partitioned(void) {
 #if HAS_MPI_4_OPERATIONS
   MPI_Request request;
@@ -164,6 +183,7 @@ int main(void) {
   completed_sends();
   many_at_once();
   persistent();
+  replaced_at_start();
   partitioned();
   cancelled_and_freed();
   return finish();

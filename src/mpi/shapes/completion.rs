@@ -29,18 +29,40 @@ const FEW: usize = 32;
 /// A handle and a status of any MPI.
 const WORDS_A_REQUEST: usize = 5;
 
-pub unsafe fn start(call: &mut Call) -> Option<()> {
-    // SAFETY: the shape.
-    restart(call, unsafe { call.handle_behind(0) });
-    Some(())
+/// `MPI_Start`, and with `ALL` `MPI_Startall`. Open MPI replaces a send whose last message is still on its way.
+pub unsafe extern "C-unwind" fn start<const ALL: bool>(binding: &'static Binding, args: Args) -> usize {
+    let (count, requests) = (if ALL { args.int(0).max(0) as usize } else { 1 }, args.pointer::<u8>(usize::from(ALL)));
+    let (mut few, mut many) = ([MaybeUninit::<Handle>::uninit(); FEW * WORDS_A_REQUEST], Vec::<Handle>::new());
+    let has_room = count <= few.len() || many.try_reserve(count).is_ok();
+    let before: *mut u8 = if count <= few.len() { few.as_mut_ptr().cast() } else { many.as_mut_ptr().cast() };
+    // SAFETY: the shape; `before` has room for the handles, which the MPI is about to read too.
+    unsafe {
+        let Some(library) = binding.library.filter(|_| has_room && !requests.is_null()) else {
+            return plain(binding, args);
+        };
+        library.abi.copy_handles(requests, before, count);
+        binding.trace(args, |call| {
+            for index in 0..count {
+                let [old, new] = [before, requests].map(|handles| library.abi.handle_at(handles, index));
+                if old != new {
+                    follow_replacement(call, old, new);
+                }
+                restart(call, new);
+            }
+        })
+    }
 }
 
-pub unsafe fn start_all(call: &mut Call) -> Option<()> {
-    for index in 0..call.count(0) as usize {
-        // SAFETY: the shape.
-        restart(call, unsafe { call.library.abi.handle_at(call.args.pointer(1), index) });
+#[cold]
+fn follow_replacement(call: &Call, old: Handle, new: Handle) {
+    let (table, mut moved) = (&call.library.requests.by_request, None);
+    table.visit(call.is_threaded(), old, call.begin, |pending| {
+        moved = Some(Pending { communicator: pending.communicator.take(), posted: call.end, ..*pending });
+        false
+    });
+    if let Some(pending) = moved {
+        table.post(call.is_threaded(), new, || pending);
     }
-    Some(())
 }
 
 #[inline(always)]

@@ -79,8 +79,8 @@ pub fn of(function: &Function, abi_is_known: bool) -> Shape {
         "send_partitioned" => Decoded(message::partitioned::<true>),
         "receive_partitioned" => Decoded(message::partitioned::<false>),
 
-        "start" => Decoded(completion::start),
-        "start_all" => Decoded(completion::start_all),
+        "start" => Handler(completion::start::<false>),
+        "start_all" => Handler(completion::start::<true>),
         "cancel" => Handler(completion::cancel),
         "free_request" => Handler(completion::free_request),
         "poll" => Handler(completion::poll),
