@@ -212,6 +212,7 @@ pub struct Callers {
     pub calls: u64,
     pub seconds: f64,
     pub estimated: bool,
+    pub reaches_outside: bool,
     /// Innermost first.
     pub frames: Vec<Location>,
     /// How many of the first frames lie in wrappers.

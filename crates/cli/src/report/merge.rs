@@ -70,6 +70,7 @@ struct PathSum {
     calls: u64,
     seconds: f64,
     estimated: bool,
+    reaches_outside: bool,
 }
 
 /// One process's own ids, as indexes into the sums.
@@ -129,6 +130,7 @@ impl<'a> Sums<'a> {
             path.calls = path.calls.saturating_add(row.calls).saturating_add(row.polls.calls);
             path.seconds += inclusive;
             path.estimated |= row.polls.calls > 0;
+            path.reaches_outside |= ticks.is_outside;
         }
         thread.sizes.iter().for_each(|bar| self.functions[functions[bar.row as usize]].sizes.add(bar));
     }
@@ -187,8 +189,8 @@ impl<'a> Sums<'a> {
             CallSite { function: name.into(), place, group, category, figures: sum.finish(ranks) }
         }));
         let mut callers = Vec::from_iter(self.paths.into_iter().map(|((function, frames, wrappers), sum)| {
-            let PathSum { calls, seconds, estimated } = sum;
-            Callers { function: names[function].0.into(), calls, seconds, estimated, frames, wrappers }
+            let PathSum { calls, seconds, estimated, reaches_outside } = sum;
+            Callers { function: names[function].0.into(), calls, seconds, estimated, reaches_outside, frames, wrappers }
         }));
         functions.retain(|function| function.figures.is_used());
         call_sites.retain(|site| site.figures.is_used() && (site.group == Group::Mpi || site.place.is_known()));

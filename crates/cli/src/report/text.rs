@@ -111,7 +111,7 @@ pub fn write_callers(report: &Report, functions: &Glob, out: &mut dyn Write) -> 
     add_branches(paths, 0, &mut branches);
     let (whole, ranks) = (report.rank_seconds(), report.per_rank.len() as f64);
     let table = Table::of("callers", "Callers, innermost first (record with --depth N for more)", branches, 0)
-        .column("Time%", |branch| Cell::share(branch.seconds, whole))
+        .column("Time%", |branch| Cell::share_unless_outside(branch.seconds, whole, branch.reaches_outside))
         .column("Time", |branch| Cell::seconds(branch.seconds / ranks, branch.estimated))
         .column("Calls", |branch| Cell::Count(branch.calls))
         .column("Function and callers", |branch| Cell::Text(branch.name.clone()));
@@ -123,6 +123,7 @@ struct Branch {
     calls: u64,
     seconds: f64,
     estimated: bool,
+    reaches_outside: bool,
 }
 
 /// Level 0 is the function, and level 1 the innermost frame.
@@ -140,7 +141,8 @@ fn add_branches(paths: Vec<&Callers>, level: usize, branches: &mut Vec<Branch>) 
     for (name, paths) in by_name {
         let (calls, estimated) =
             (super::messages::total(paths.iter().map(|it| it.calls)), paths.iter().any(|it| it.estimated));
-        branches.push(Branch { name: "  ".repeat(level) + &name, calls, seconds: seconds(&paths), estimated });
+        let (name, reaches_outside) = ("  ".repeat(level) + &name, paths.iter().any(|it| it.reaches_outside));
+        branches.push(Branch { name, calls, seconds: seconds(&paths), estimated, reaches_outside });
         add_branches(paths, level + 1, branches);
     }
 }

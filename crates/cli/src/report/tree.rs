@@ -29,7 +29,8 @@ impl Tree {
     pub fn new(process: &Process, thread: &Thread, end: u64) -> Self {
         let rows = vec![RowTicks::default(); thread.rows.len()];
         let mut tree = Self { rows, mpi_ticks: 0, has_estimates: false, is_whole: true };
-        let ticks_at = |moment| process.snapshot(moment).map(|snapshot| snapshot.ticks);
+        // The profile of a part of the run has been cut to it.
+        let ticks_at = |moment| Some(process.snapshot(moment)?.ticks).filter(|_| process.narrowed.is_none());
         let inside = ticks_at(Moment::Init).unwrap_or(0)..=ticks_at(Moment::Finalize).unwrap_or(u64::MAX);
         // Children come after their parents, so each row is whole when it is reached.
         for (index, row) in thread.rows.iter().enumerate().rev() {
@@ -43,7 +44,7 @@ impl Tree {
             tree.rows[index].inclusive = inclusive;
             let is_outside = tree.rows[index].is_outside
                 || name.group == Group::Init
-                || inclusive > 0 && row.open_since.is_none() && !inside.contains(&row.last);
+                || inclusive > 0 && least_extent(row, end).iter().any(|ticks| !inside.contains(ticks));
             tree.rows[index].is_outside = is_outside;
             let mpi = match name.kind {
                 Kind::Mpi if name.group == Group::Init => 0,
@@ -58,6 +59,12 @@ impl Tree {
         }
         tree
     }
+}
+
+/// A row has no time of its first call, but that began no later than the first of these, if all ran back to back.
+fn least_extent(row: &Row, end: u64) -> [u64; 2] {
+    let finished = if row.overlapping { row.most } else { row.ticks };
+    [row.last.saturating_sub(finished), if row.open_since.is_some() { end } else { row.last }]
 }
 
 fn inclusive_ticks(row: &Row, end: u64) -> u64 {

@@ -1,6 +1,7 @@
 //! Samples, OpenMP and files, with figures worked out by hand.
 
-use mpinvtx_format::{Frame, Kind, Name, Table};
+use mpinvtx_format::synthetic::Rank;
+use mpinvtx_format::{Frame, Kind, Moment, Name, SiteId, Table};
 use serde_json::Value;
 
 use crate::runs::{MS, Run};
@@ -49,4 +50,48 @@ fn samples_cycles_and_rates_add_up_over_the_ranks() {
     assert_near(&json["files"][0]["bytes"], 6000.0);
     assert_near(&json["files"][0]["bytes_per_second"], 4000.0);
     assert!(run.report(&[]).contains("File I/O: rank 0 takes 500 ms (50% of the run) to write /scratch/out"));
+}
+
+/// Init returns at 1 s and finalize begins at 2 s. `play` gets the sites of a parallel region and its work.
+fn between_one_and_two_seconds(play: impl Fn(&mut Rank, [SiteId; 2])) -> Run {
+    Run::with_job(1, |number, job| {
+        let mut rank = job.rank(number).unwrap();
+        rank.process.snapshot(&rank.snapshot(Moment::Init, 1000 * MS));
+        let sites = ["omp parallel solve", "omp work solve"].map(|text| rank.site(Name::new(text, Kind::OpenMp), 0));
+        play(&mut rank, sites);
+        rank.process.snapshot(&rank.snapshot(Moment::Finalize, 2000 * MS));
+        rank.kill(4000 * MS);
+    })
+}
+
+#[test]
+fn what_reaches_outside_init_and_finalize_has_no_share() {
+    for (start, end, is_inside) in
+        [(1100, Some(1600), true), (0, Some(1900), false), (1100, Some(3000), false), (1100, None, false)]
+    {
+        let run = between_one_and_two_seconds(|rank, [parallel, work]| {
+            let [marker, function] = [Kind::Region, Kind::Function].map(|kind| rank.site(Name::new("all", kind), 0x11));
+            let sites = [marker, function, parallel, work];
+            sites.into_iter().for_each(|site| rank.thread.enter(site, start * MS));
+            end.into_iter().flat_map(|end| [end; 4]).for_each(|end| rank.thread.leave(end * MS));
+        });
+        for options in [["--table", "regions"], ["--table", "parallel_regions"], ["--callers", "all"]] {
+            let table = run.report(&options);
+            assert_eq!(table.contains("Time%"), is_inside, "{start} to {end:?}:\n{table}");
+        }
+        let openmp = &run.json()["openmp"];
+        assert_eq!([&openmp["serial_share"], &openmp["hybrid_efficiency"]].map(Value::is_null), [!is_inside; 2]);
+    }
+}
+
+#[test]
+fn a_brief_region_before_init_leaves_the_efficiency_known() {
+    let run = between_one_and_two_seconds(|rank, [parallel, work]| {
+        let probe = rank.site(Name::new("omp parallel count_threads", Kind::OpenMp), 0);
+        rank.call(probe, MS..MS + 100, &[]);
+        rank.thread.enter(parallel, 1100 * MS);
+        rank.call(work, 1100 * MS..1600 * MS, &[]);
+        rank.thread.leave(1600 * MS);
+    });
+    assert_near(&run.json()["openmp"]["serial_share"], 0.5);
 }

@@ -12,7 +12,7 @@ pub fn observe(report: &Report) -> impl Iterator<Item = Observation> {
 }
 
 fn thread_imbalance(report: &Report) -> Option<Observation> {
-    let regions = report.rest.openmp.as_ref()?.parallel_regions.iter();
+    let regions = report.rest.openmp.as_ref()?.parallel_regions.iter().filter(|it| !it.reaches_outside);
     let (region, lost) =
         regions.filter_map(|it| Some((it, it.imbalance_seconds?))).max_by(|a, b| a.1.total_cmp(&b.1))?;
     let seconds = lost / report.per_rank.len() as f64;

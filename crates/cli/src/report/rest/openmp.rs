@@ -10,6 +10,9 @@ use serde::Serialize;
 use crate::report::tree::Tree;
 use crate::report::{Efficiency, RankFigures};
 
+/// Regions that reach outside init and finalize leave the efficiency known up to this share of the time.
+const NEGLIGIBLE_SHARE: f64 = 0.005;
+
 #[derive(Serialize)]
 pub struct OpenMp {
     /// In the largest team.
@@ -42,6 +45,8 @@ pub struct Region {
     pub thread_balance: Option<f64>,
     /// The busiest thread's work less the mean.
     pub imbalance_seconds: Option<f64>,
+    /// Whether it is seen to have time before init or after finalize, so that it is no share of the run.
+    pub reaches_outside: bool,
 }
 
 /// In all regions.
@@ -70,6 +75,7 @@ struct Local {
     /// Of the thread that starts it.
     mpi: f64,
     is_off_main: bool,
+    reaches_outside: bool,
     parts: BTreeMap<usize, Part>,
 }
 
@@ -97,6 +103,7 @@ impl Local {
         sum.region.calls = sum.region.calls.saturating_add(self.calls);
         sum.region.threads = sum.region.threads.max(self.threads());
         sum.region.seconds += self.seconds;
+        sum.region.reaches_outside |= self.reaches_outside;
         for (work, wait) in self.parts.values().map(|part| self.work_and_wait(part)) {
             (sum.work, sum.wait) = (sum.work + work, sum.wait + wait);
         }
@@ -131,6 +138,7 @@ fn regions_of(process: &Process) -> BTreeMap<&str, Local> {
                 local.seconds += seconds(ticks.inclusive);
                 local.mpi += seconds(ticks.mpi);
                 local.is_off_main |= number != process.main_thread() || row.in_mpi;
+                local.reaches_outside |= ticks.is_outside;
             } else if let Some(function) = is(WORK).or(is(BARRIER).and(outer)) {
                 let part = regions.entry(function).or_default().parts.entry(number).or_default();
                 if is(WORK).is_some() {
@@ -175,9 +183,13 @@ impl OpenMp {
         }
         let threads_per_rank = sums.values().map(|sum| sum.region.threads).max()?;
         let all = |read: fn(&Sum) -> f64| sums.values().map(read).sum::<f64>();
-        let outside_mpi = ranks.iter().map(|rank| rank.useful_seconds).sum::<Option<f64>>().filter(|_| !is_off_main);
+        let reaches_outside = all(|sum| if sum.region.reaches_outside { sum.region.seconds } else { 0.0 })
+            > NEGLIGIBLE_SHARE * ranks.iter().map(|rank| rank.seconds).sum::<f64>();
+        let outside_mpi = ranks.iter().map(|rank| rank.useful_seconds).sum::<Option<f64>>();
+        let outside_mpi = outside_mpi.filter(|_| !is_off_main && !reaches_outside);
         let reason = [
             (is_off_main, "regions were started beside the main thread's own work"),
+            (reaches_outside, "regions reach outside init and finalize"),
             (efficiency.parallel.is_none(), "the efficiency of the ranks is unknown"),
             (!with_tasks.is_empty(), "threads run tasks while they stand at barriers"),
         ];

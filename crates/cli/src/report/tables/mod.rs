@@ -85,6 +85,11 @@ impl Cell {
         if whole > 0.0 { Self::Share(part / whole) } else { Self::Blank }
     }
 
+    /// Time before init or after finalize is no part of the whole.
+    pub fn share_unless_outside(part: f64, whole: f64, reaches_outside: bool) -> Self {
+        if reaches_outside { Self::Blank } else { Self::share(part, whole) }
+    }
+
     pub fn or_blank<T>(value: Option<T>, cell: fn(T) -> Self) -> Self {
         value.map_or(Self::Blank, cell)
     }

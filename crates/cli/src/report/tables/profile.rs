@@ -97,7 +97,7 @@ pub fn regions(report: &Report) -> Table {
     let shown = page_rows(regions().map(|region| region.figures.seconds), report, 6);
     let table = Table::of("regions", "Regions and traced functions", regions(), shown)
         .column("Time%", |region| match region.figures.untimed_calls {
-            0 if !region.reaches_outside => Cell::share(region.figures.seconds, whole),
+            0 => Cell::share_unless_outside(region.figures.seconds, whole, region.reaches_outside),
             _ => Cell::Blank,
         })
         .column("Inclusive", |region| time(&region.figures))

@@ -85,7 +85,7 @@ fn hybrid(report: &Report, openmp: &OpenMp) -> Table {
 
 fn parallel_regions(report: &Report, openmp: &OpenMp) -> Table {
     Table::of("parallel_regions", "OpenMP regions; work and wait add up the threads", &openmp.parallel_regions, 4)
-        .column("Time%", |region| Cell::share(region.seconds, report.rank_seconds()))
+        .column("Time%", |it| Cell::share_unless_outside(it.seconds, report.rank_seconds(), it.reaches_outside))
         .column("Time", |region| mean(report, Some(region.seconds)))
         .column("Work", |region| mean(report, region.work_seconds))
         .column("Wait", |region| mean(report, region.wait_seconds))
