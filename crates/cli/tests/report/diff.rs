@@ -1,3 +1,4 @@
+use mpinvtx_format::{Group, Kind, Name, NoteKind};
 use serde_json::Value;
 
 use crate::runs::{MS, Run, allreduce, assert_near, mpinvtx, named, region, step, words};
@@ -15,6 +16,10 @@ fn status(before: &Run, after: &Run, threshold: &str) -> Option<i32> {
     mpinvtx(&["diff", before.path(), after.path(), "--threshold", threshold]).status.code()
 }
 
+fn json(before: &Run, after: &Run) -> Value {
+    serde_json::from_slice(&mpinvtx(&["diff", before.path(), after.path(), "--format", "json"]).stdout).unwrap()
+}
+
 #[test]
 fn it_names_what_got_slower() {
     let output = mpinvtx(&["diff", run(2, 800, 1000).path(), run(2, 1100, 1200).path()]);
@@ -28,8 +33,7 @@ fn it_names_what_got_slower() {
 fn different_numbers_of_ranks_give_the_scaling_in_either_order() {
     let (small, large) = (run(2, 900, 1000), run(8, 225, 400));
     for (before, after, change) in [(&small, &large, -0.675), (&large, &small, 0.675)] {
-        let output = mpinvtx(&["diff", before.path(), after.path(), "--format", "json"]);
-        let diff: Value = serde_json::from_slice(&output.stdout).unwrap();
+        let diff = json(before, after);
         assert_near(&diff["scaling"], &[("strong", 0.625), ("weak", 2.5)]);
         assert_near(named(&diff, "solve"), &[("change_seconds", change)]);
     }
@@ -63,4 +67,46 @@ fn trouble_is_told_from_a_slower_run() {
     assert_eq!(status(&before, &killed, "10"), Some(2));
     assert_eq!(status(&before, &before, "ten"), Some(2));
     assert_eq!(status(&before, &Run::with_job(0, |_, _| {}), "10"), Some(2));
+}
+
+#[test]
+fn what_one_run_excluded_is_not_recorded_and_no_faster() {
+    let whole = run(2, 800, 1000);
+    let without_calls = |is_excluded| {
+        Run::new(2, move |_, rank| {
+            region(rank, "solve", 0, 800, |_| {});
+            if is_excluded {
+                rank.process.note(NoteKind::Excluded, "some MPI calls were excluded");
+            }
+        })
+    };
+    let excluded = without_calls(true);
+    for (before, after, unknown) in [(&whole, &excluded, "seconds_after"), (&excluded, &whole, "seconds_before")] {
+        let diff = json(before, after);
+        for row in diff["groups"].as_array().unwrap().iter().chain([named(&diff, "MPI_Allreduce")]) {
+            assert!([unknown, "change_seconds", "change_percent"].iter().all(|key| row[key].is_null()), "{row}");
+        }
+        assert_near(named(&diff, "solve"), &[("change_seconds", 0.0)]);
+    }
+    let text = words(&String::from_utf8_lossy(&mpinvtx(&["diff", whole.path(), excluded.path()]).stdout));
+    assert!(text.contains("200 ms not recorded 2 MPI_Allreduce") && !text.contains("-100"), "{text}");
+    assert_near(named(&json(&whole, &without_calls(false)), "MPI_Allreduce"), &[("change_percent", -100.0)]);
+}
+
+#[test]
+fn what_only_one_run_asked_for_is_not_recorded_in_the_other() {
+    let names = [
+        Name::new("kernel", Kind::Function),
+        Name::new("omp parallel kernel", Kind::OpenMp),
+        Name::mpi("MPI_Wtime", Group::Local),
+    ];
+    for name in names {
+        let detailed = Run::new(2, |_, rank| {
+            region(rank, "solve", 0, 800, |rank| rank.call(rank.site(name.clone(), 0), 0..500 * MS, &[]));
+            allreduce(rank, 800, 1000);
+        });
+        let diff = json(&detailed, &run(2, 800, 1000));
+        assert!(named(&diff, &name.text)["seconds_after"].is_null(), "{diff}");
+        assert!(named(&diff, "solve")["exclusive_change_seconds"].is_null(), "{diff}");
+    }
 }
