@@ -53,7 +53,8 @@ impl Findings {
     ) -> Self {
         let (lanes, span) = (job.processes.len(), clipped(0..clocks.end(), &window));
         let is_small = job.processes.iter().map(Progress::ranges_of).fold(0, u64::saturating_add) < MOST_CASES as u64;
-        let blame_step = if is_small { 0 } else { (length(span.clone()) / MOST_CASES).saturating_mul(lanes as Time) };
+        let grain = (length(span.clone()) / MOST_CASES).saturating_mul(lanes as Time);
+        let blame_step = if is_small { 0 } else { grain };
         let rules = Rules { is_mpi: &catalog.is_mpi, grid: Grid::new(span.clone()), slack: clocks.slack, blame_step };
         let ledger = |(own, lane): (&Span, Lane)| {
             let history = History::new((HISTORY / lanes).clamp(256, 1 << 16), clocks.end());
@@ -73,7 +74,7 @@ impl Findings {
             collectives.match_slice(&mut matcher.operations, rules.slack);
             let books = ledgers.par_iter_mut().zip(&*batches).zip(&mut matcher.operations);
             books.for_each(|((ledger, batch), operations)| ledger.book(batch, operations, &slice, &rules));
-            let mut inquiry = Inquiry::new(&ledgers, rules.is_mpi);
+            let mut inquiry = Inquiry::new(&ledgers, rules.is_mpi, grain);
             for (ledger, lane) in ledgers.iter().zip(0..) {
                 for case in &ledger.cases {
                     inquiry.investigate(lane, case);

@@ -149,6 +149,53 @@ fn blame_goes_to_the_region_that_took_longer_and_along_chains() {
 }
 
 #[test]
+fn a_rank_that_waited_for_several_passes_the_blame_to_each() {
+    // Rank 2 waits 60 ms for rank 0 and 40 more for rank 1. Ranks 3 and 4 wait 100 ms each behind it.
+    let trace = played(5, |number, rank| {
+        match number {
+            0 | 1 => {
+                let (name, end) = [("read", 60), ("solve", 100)][number as usize];
+                region(rank, name, 0, end);
+                call(rank, "MPI_Send", end, end, &[send(2)]);
+            }
+            2 => {
+                call(rank, "MPI_Recv", 0, 60, &[receive(0)]);
+                call(rank, "MPI_Recv", 60, 100, &[receive(1)]);
+            }
+            _ => call(rank, "MPI_Recv", 0, 100, &[receive(number as i32 - 1)]),
+        }
+        if matches!(number, 2 | 3) {
+            let site = rank.site(Name::mpi("MPI_Send", Group::P2p), 0);
+            rank.call(site, 100 * MS..100 * MS + 1, &[send(number as i32 + 1)]);
+        }
+        101
+    });
+    assert_eq!(causes(&trace), [(0, "read", 180), (1, "solve", 120)]);
+}
+
+#[test]
+fn many_short_waits_pass_on_their_share_beside_a_long_one() {
+    // Rank 2 waits 10 ms for rank 0, and then 9,000 times 10 µs for rank 1. Rank 3 waits behind it.
+    let trace = played(4, |number, rank| {
+        let ticks = |step: u64| 10 * MS + step * MS / 100;
+        let site = rank.site(Name::mpi("MPI_Sendrecv", Group::P2p), 0);
+        match number {
+            0 => call(rank, "MPI_Send", 10, 10, &[send(2)]),
+            1 => (1..=9000).for_each(|step| rank.call(site, ticks(step)..ticks(step), &[send(2)])),
+            2 => {
+                call(rank, "MPI_Recv", 0, 10, &[receive(0)]);
+                (1..=9000).for_each(|step| rank.call(site, ticks(step - 1)..ticks(step), &[receive(1)]));
+                call(rank, "MPI_Send", 101, 101, &[send(3)]);
+            }
+            _ => call(rank, "MPI_Recv", 0, 101, &[receive(2)]),
+        }
+        1000
+    });
+    let blamed = Vec::from_iter(causes(&trace).into_iter().map(|(rank, _, time)| (rank, time)));
+    assert_eq!(blamed, [(1, 180), (0, 20), (2, 1)]);
+}
+
+#[test]
 fn a_late_reply_is_not_blamed_on_a_late_request() {
     let trace = played(2, |number, rank| {
         if number == 0 {
