@@ -158,10 +158,17 @@ def test_otf2_has_communicators_messages_and_collectives(traffic):
 
 
 def test_otf2_keeps_the_messages_of_excluded_calls():
-    job = record_traffic("--exclude", "MPI_Send")
+    job = record_traffic("--exclude", "MPI_Send,MPI_Sendrecv,collective")
     _, events = readers.otf2(export(job.folder, "otf2"))
     assert "MPI_Send" not in [it.region.name for _, it in events["Enter"]]
     assert otf2_messages(events) == sorted(MESSAGES)
+    begins, ends = defaultdict(list), defaultdict(list)
+    for times, kind in [(begins, "MpiCollectiveBegin"), (ends, "MpiCollectiveEnd")]:
+        for at, it in events[kind]:
+            times[rank_of(at)].append(it)
+    broadcasts = [n for n, it in enumerate(ends[3]) if str(it.collective_op).endswith("BCAST")]
+    assert len(broadcasts) == 10
+    assert all(begins[3][n].time <= ends[rank][n].time for n in broadcasts for rank in range(3))
 
 
 def test_parquet_adds_up_to_the_report(traffic):

@@ -77,11 +77,12 @@ impl Events<'_> {
     }
 
     /// What a call starts. It is written first, as it takes the time of the call's entry.
+    /// The edges know the call by its `recorded` time.
     #[inline]
-    fn started(&mut self, record: &Record, name: &Name, time: Time) -> anyhow::Result<()> {
+    fn started(&mut self, record: &Record, name: &Name, time: Time, recorded: Time) -> anyhow::Result<()> {
         let Record { tag, sent, received, request, .. } = *record;
         match (record.kind, self.address(record)) {
-            (RecordKind::Send, Some((comm, peer))) if self.rank.edges.keeps_message(time, true, record) => {
+            (RecordKind::Send, Some((comm, peer))) if self.rank.edges.keeps_message(recorded, true, record) => {
                 if request == 0 {
                     emit!(self, time, MpiSend(peer, comm, tag as u32, sent));
                 } else {
@@ -158,11 +159,14 @@ impl Events<'_> {
         name: &Name,
         kind: Option<Collective>,
         span: [Time; 2],
+        recorded_start: Time,
     ) -> anyhow::Result<()> {
         for record in records {
             match record.kind {
                 RecordKind::Collective | RecordKind::Barrier => self.collective(record, kind, span)?,
-                RecordKind::Send | RecordKind::Post | RecordKind::Remote => self.started(record, name, span[0])?,
+                RecordKind::Send | RecordKind::Post | RecordKind::Remote => {
+                    self.started(record, name, span[0], recorded_start)?
+                }
                 _ => {}
             }
         }
@@ -195,7 +199,7 @@ impl Writer for Events<'_> {
             }
         }
         let (name, region) = (&definitions.source.labels.all[label].name, &definitions.by_label[label]);
-        self.records(records, name, region.collective, [range.start, range.end])?;
+        self.records(records, name, region.collective, [range.start, range.end], range.start)?;
         if matches!(range.shape, Shape::Overlapping | Shape::Polls { .. }) {
             self.attach(Attribute::Span, (range.end - range.start) as u64)?;
         }
@@ -221,7 +225,9 @@ impl Writer for Events<'_> {
     fn unranged(&mut self, name: NameId, time: Time, record: &Record) -> anyhow::Result<()> {
         let name = self.definitions.source.job.processes[self.rank.lane].name(name);
         let is_collective = matches!(record.kind, RecordKind::Collective | RecordKind::Barrier);
-        self.records(&[*record], name, is_collective.then(|| Collective::of(name)).flatten(), [time; 2])
+        // Only its return is known, which may come after its data have arrived. It began after the last event, and init.
+        let start = self.now.max(0).min(time);
+        self.records(&[*record], name, is_collective.then(|| Collective::of(name)).flatten(), [start, time], time)
     }
 
     fn paused(&mut self, is_paused: bool, time: Time) -> anyhow::Result<()> {
