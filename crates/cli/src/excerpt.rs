@@ -14,7 +14,7 @@ pub fn excerpt(process: &Process, thread: usize, window: Range<u64>, mut take: i
     if window.is_empty() {
         return;
     }
-    let overlaps = process.threads.get(thread).is_some_and(|thread| thread.rows.iter().any(|row| row.overlapping));
+    let overlaps = process.threads.get(thread).is_some_and(|thread| thread.has_overlapping);
     let mut state = Excerpt { window, ..Excerpt::default() };
     let has_stopped = process.events(thread).read_while(
         #[inline(always)]

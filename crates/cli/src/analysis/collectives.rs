@@ -35,7 +35,11 @@ impl Collectives {
         self.members.clear();
         for (operations, lane) in lanes.iter().zip(0 as Lane..) {
             let earlier = operations.earlier.iter().map(|(&number, operation)| (number, operation));
-            earlier.chain((operations.first..).zip(&operations.present)).for_each(|(number, it)| {
+            let present = operations
+                .collectives
+                .iter()
+                .map(|&at| (operations.first + u64::from(at), &operations.present[at as usize]));
+            earlier.chain(present).for_each(|(number, it)| {
                 if let Role::Collective(part) = it.role {
                     let (collective, entry) = ((it.comm, it.tag), Partner { time: it.time, lane });
                     let (awaits, deadline) = match part.kind {

@@ -1,6 +1,6 @@
 //! One pass over a trace: matches it, books the waits, blames them and follows the critical path.
 
-use mpinvtx_format::read::Job;
+use mpinvtx_format::read::{Job, Process};
 use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 
@@ -10,7 +10,6 @@ use super::collectives::Collectives;
 use super::history::History;
 use super::ledger::{Ledger, Place, Rules};
 use super::path::Paths;
-use crate::progress::Progress;
 use crate::replay::{Catalog, Clocks, Lane, Matcher, Message, NEVER, Reader, Replay, Span, Time, clipped, length};
 
 /// In a trace with more ranges than this, the causes of short waits are sampled, about this often at most.
@@ -52,7 +51,7 @@ impl Findings {
         mut on_message: impl FnMut(Message) + Send,
     ) -> Self {
         let (lanes, span) = (job.processes.len(), clipped(0..clocks.end(), &window));
-        let is_small = job.processes.iter().map(Progress::ranges_of).fold(0, u64::saturating_add) < MOST_CASES as u64;
+        let is_small = job.processes.iter().map(Process::ranges).fold(0, u64::saturating_add) < MOST_CASES as u64;
         let grain = (length(span.clone()) / MOST_CASES).saturating_mul(lanes as Time);
         let blame_step = if is_small { 0 } else { grain };
         let rules = Rules { is_mpi: &catalog.is_mpi, grid: Grid::new(span.clone()), slack: clocks.slack, blame_step };
@@ -72,7 +71,7 @@ impl Findings {
                 on_message(message);
             });
             collectives.match_slice(&mut matcher.operations, rules.slack);
-            let books = ledgers.par_iter_mut().zip(&*batches).zip(&mut matcher.operations);
+            let books = ledgers.par_iter_mut().zip(batches).zip(&mut matcher.operations);
             books.for_each(|((ledger, batch), operations)| ledger.book(batch, operations, &slice, &rules));
             let mut inquiry = Inquiry::new(&ledgers, rules.is_mpi, grain);
             for (ledger, lane) in ledgers.iter().zip(0..) {

@@ -99,7 +99,9 @@ impl Ledger {
     }
 
     /// The operations have been matched as far as the end of the slice.
-    pub fn book(&mut self, batch: &Batch, operations: &mut Operations, slice: &Span, rules: &Rules) {
+    pub fn book(&mut self, batch: &mut Batch, operations: &mut Operations, slice: &Span, rules: &Rules) {
+        // The sums have left the cache since this rank's last turn. One sweep fetches them faster than a miss for each.
+        std::hint::black_box(self.sums.values().map(|sum| sum.calls).sum::<u64>());
         self.history.extend(&batch.changes);
         self.waits.drain(..self.waits.iter().take_while(|wait| wait.end < self.history.exact_since()).count());
         self.releases.clear();
@@ -113,7 +115,7 @@ impl Ledger {
             let own = awaited.split_off(..call.awaited as usize).unwrap_or_default();
             self.book_call(call, own, operations, slice, rules);
         }
-        operations.end_slice(slice.end - rules.slack);
+        operations.end_slice(slice.end - rules.slack, batch);
     }
 
     fn book_time(&mut self, batch: &Batch, slice: &Span, rules: &Rules) {

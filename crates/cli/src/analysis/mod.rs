@@ -14,7 +14,7 @@ mod tests;
 mod timeline;
 
 use anyhow::ensure;
-use mpinvtx_format::read::Job;
+use mpinvtx_format::read::{Job, Process};
 
 use crate::replay::{Catalog, Clocks, Scope};
 use crate::report::timeline::Timeline;
@@ -39,24 +39,30 @@ struct Analysis {
     problems: Vec<String>,
 }
 
-/// The report of a job. With a scope, the job is left with only that part of its profile.
+/// The report of a job. It uses up the profile of a traced one.
 pub fn report(job: &mut Job, scope: &Scope, symbols: &Symbols, depth: Depth) -> anyhow::Result<Report> {
-    if scope.is_whole() {
-        return Ok(whole_report(job, symbols, depth));
+    if !job.is_traced() {
+        ensure!(scope.is_whole(), "--from, --to and --region need a trace: record with `mpinvtx run --trace`");
+        return Ok(assemble(Report::new(job, symbols), scope, None));
     }
-    ensure!(job.is_traced(), "--from, --to and --region need a trace: record with `mpinvtx run --trace`");
     scope.check_region(job)?;
+    let whole = scope.is_whole().then(|| Report::new(job, symbols));
+    make_room(job);
     let clocks = Clocks::aligned(job);
     scope.window.check(clocks.end())?;
     let analysis = analyse(job, &clocks, scope, symbols, depth);
-    narrow::narrow(job, scope, &clocks)?;
-    Ok(assemble(job, scope, symbols, Some(analysis)))
+    let report = match whole {
+        Some(report) => report,
+        None => narrow::narrow(job, scope, &clocks).map(|()| Report::new(job, symbols))?,
+    };
+    Ok(assemble(report, scope, Some(analysis)))
 }
 
-pub fn whole_report(job: &Job, symbols: &Symbols, depth: Depth) -> Report {
-    let scope = Scope::default();
-    let analysis = job.is_traced().then(|| analyse(job, &Clocks::aligned(job), &scope, symbols, depth));
-    assemble(job, &scope, symbols, analysis)
+fn make_room(job: &mut Job) {
+    job.processes.iter_mut().for_each(Process::forget_profile);
+    // The threads that replay the trace may allocate from other arenas than those that read the profile.
+    // SAFETY: it only gives free pages back to the system.
+    unsafe { libc::malloc_trim(0) };
 }
 
 fn analyse(job: &Job, clocks: &Clocks, scope: &Scope, symbols: &Symbols, depth: Depth) -> Analysis {
@@ -74,8 +80,7 @@ fn analyse(job: &Job, clocks: &Clocks, scope: &Scope, symbols: &Symbols, depth: 
     }
 }
 
-fn assemble(job: &Job, scope: &Scope, symbols: &Symbols, analysis: Option<Analysis>) -> Report {
-    let mut report = Report::new(job, symbols);
+fn assemble(mut report: Report, scope: &Scope, analysis: Option<Analysis>) -> Report {
     (report.job.scope, report.job.is_of_regions) = (scope.describe(), scope.region.is_some());
     if !scope.is_whole() {
         report.rest.leave_out_for_a_part();

@@ -127,20 +127,21 @@ struct Outcome<'a> {
 impl Outcome<'_> {
     fn report(&self) -> anyhow::Result<()> {
         let (mut out, folder) = (io::stderr().lock(), self.folder.display());
-        let Some(run) = self.await_ranks()? else {
+        let Some(mut run) = self.await_ranks()? else {
             anyhow::bail!("nothing was recorded in {folder}; `mpinvtx doctor PROGRAM` may say why");
         };
-        let ours: Vec<_> = (1..).zip(&run.jobs).filter(|(_, job)| self.is_ours(job)).collect();
-        for (number, job) in ours.iter().filter(|(_, job)| job.uses_mpi() || ours.len() == 1).take(MOST_REPORTS) {
-            if run.jobs.len() > 1 {
-                writeln!(out, "\njob {number} of {}: {}", run.jobs.len(), describe(job))?;
+        let (all, ours) = (run.jobs.len(), run.jobs.iter().filter(|job| self.is_ours(job)).count());
+        let shown = (1..).zip(&mut run.jobs).filter(|(_, job)| self.is_ours(job) && (job.uses_mpi() || ours == 1));
+        for (number, job) in shown.take(MOST_REPORTS) {
+            if all > 1 {
+                writeln!(out, "\njob {number} of {all}: {}", describe(job))?;
             }
             writeln!(out)?;
             crate::report::write_text(job, &mut out)?;
         }
-        let others = match run.jobs.len() - ours.len() {
-            0 if ours.len() == 1 => String::new(),
-            0 => format!(", as {} jobs (choose one with --job)", ours.len()),
+        let others = match all - ours {
+            0 if ours == 1 => String::new(),
+            0 => format!(", as {ours} jobs (choose one with --job)"),
             _ => ", beside the earlier run that it already held (choose a job with --job)".into(),
         };
         Ok(writeln!(out, "\nmpinvtx: recorded in {folder}{others}")?)

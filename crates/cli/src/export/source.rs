@@ -63,7 +63,7 @@ impl<'a> Source<'a> {
             // SAFETY: it only sets a limit of the allocator.
             unsafe { libc::mallopt(limit, 32 << 20) };
         }
-        let ranges = lanes.iter().map(|&lane| Progress::ranges_of(&self.job.processes[lane])).sum();
+        let ranges = lanes.iter().map(|&lane| self.job.processes[lane].ranges()).sum();
         let progress = Progress::new("Exporting", ranges);
         lanes.par_iter().with_max_len(1).map(|&lane| write(lane, &progress)).collect()
     }
@@ -75,7 +75,7 @@ impl<'a> Source<'a> {
             "Matching",
             |batches, horizon| {
                 digest(batches, &mut matcher);
-                matcher.operations.iter_mut().for_each(|operations| operations.end_slice(horizon));
+                matcher.end_slice(batches, horizon);
             },
         );
     }

@@ -79,7 +79,7 @@ impl<'a> Catalog<'a> {
             let name = process.site_name(id);
             let (text, is_mpi) = (name.text.as_str(), name.kind == Kind::Mpi);
             let activity = if is_mpi { Activity::Mpi(text) } else { Activity::Region(text) };
-            let inside = *names.entry((text, is_mpi)).or_insert_with(|| add(activity));
+            let (inside, is_causal) = *names.entry((text, is_mpi)).or_insert_with(|| (add(activity), is_causal(text)));
             if !is_mpi {
                 return SiteFacts { inside, opens_scope: selects(name), ..SiteFacts::default() };
             }
@@ -87,7 +87,7 @@ impl<'a> Catalog<'a> {
             let frames = frames.map(|it| (process.module(it.module).map(|module| module.path.as_os_str()), it.address));
             let place = places.entry((inside, frames.collect::<Vec<_>>()));
             let before = *place.or_insert_with(|| add(Activity::Before(process, id)));
-            let (is_matched_probe, is_causal) = (text == "MPI_Mprobe", is_causal(text));
+            let is_matched_probe = text == "MPI_Mprobe";
             SiteFacts { inside, before, is_mpi, opens_scope: false, is_matched_probe, is_causal }
         };
         let of_process = |process: &'a Process| {

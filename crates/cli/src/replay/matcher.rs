@@ -84,11 +84,16 @@ impl Matcher {
                         }
                     }
                     Role::CancelSend | Role::CancelReceive => self.withdraw(lane as Lane, &operation),
-                    Role::Collective(_) | Role::Wildcard | Role::Void => {}
+                    Role::Collective(_) => self.operations[lane].collectives.push(index as u32),
+                    Role::Wildcard | Role::Void => {}
                 }
             }
         }
         self.has_ended = batches.iter().map(|batch| batch.is_last).collect();
+    }
+
+    pub fn end_slice(&mut self, batches: &mut [Batch], horizon: Time) {
+        self.operations.iter_mut().zip(batches).for_each(|(operations, batch)| operations.end_slice(horizon, batch));
     }
 
     #[inline(always)]

@@ -113,6 +113,8 @@ pub struct Operations {
     /// The number of the first in `present`.
     pub first: u64,
     pub present: Vec<Operation>,
+    /// The places of the collectives in `present`.
+    pub collectives: Vec<u32>,
     pub earlier: FxHashMap<u64, Operation>,
 }
 
@@ -125,12 +127,15 @@ impl Operations {
         }
     }
 
-    pub fn end_slice(&mut self, horizon: Time) {
+    /// Gives the room of the present ones back to the batch that they came from.
+    pub fn end_slice(&mut self, horizon: Time, batch: &mut Batch) {
         self.earlier.retain(|_, operation| operation.matters_after(horizon));
         let numbered = (self.first..).zip(&self.present);
         self.earlier.extend(numbered.filter(|(_, it)| it.matters_after(horizon)).map(|(number, it)| (number, *it)));
         self.first += self.present.len() as u64;
-        self.present.clear();
+        self.collectives.clear();
+        batch.operations = std::mem::take(&mut self.present);
+        batch.operations.clear();
     }
 }
 

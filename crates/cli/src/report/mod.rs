@@ -26,6 +26,7 @@ use mpinvtx_format::read::Job;
 use serde::Serialize;
 
 use crate::analysis::{self, Depth};
+use crate::replay::Scope;
 use crate::symbols::{ModuleState, Symbols};
 pub use efficiency::Efficiency;
 pub use figures::{CallSite, Callers, Category, Figures, Function, Group, GroupTime};
@@ -102,7 +103,7 @@ impl Report {
 }
 
 /// The one page, with defaults.
-pub fn write_text(job: &Job, out: &mut dyn Write) -> anyhow::Result<()> {
-    let report = analysis::whole_report(job, &Symbols::new(&[]), Depth::Figures);
+pub fn write_text(job: &mut Job, out: &mut dyn Write) -> anyhow::Result<()> {
+    let report = analysis::report(job, &Scope::default(), &Symbols::new(&[]), Depth::Figures)?;
     Ok(text::write(&report, text::Length::Page, out)?)
 }

@@ -101,7 +101,12 @@ impl Loader {
             section::SNAPSHOT => process.snapshots.push(Wire::take(input)?),
             section::NAME => define(&mut process.names, input, &UNKNOWN_NAME)?,
             section::MODULE => define(&mut process.modules, input, &Module::default())?,
-            section::SITE => define(&mut process.sites, input, &UNKNOWN_SITE)?,
+            section::SITE => {
+                define(&mut process.sites, input, &UNKNOWN_SITE)?;
+                // Unlike shrinking, a copy frees a whole block, which the next site can use.
+                let frames = &mut process.sites.last_mut()?.frames;
+                *frames = frames.to_vec();
+            }
             section::COMMUNICATOR => {
                 let communicator = Communicator::take(input)?;
                 process.communicators.insert(communicator.id, communicator);

@@ -42,6 +42,7 @@ pub struct Process {
     pub narrowed: Option<std::ops::Range<u64>>,
     /// Kept, as it takes a walk over all threads, and is wanted for each.
     pub(super) last_ticks: OnceLock<u64>,
+    pub(super) ranges: OnceLock<u64>,
 }
 
 impl Process {
@@ -93,6 +94,21 @@ impl Process {
         let rows = self.threads.iter().flat_map(|thread| &thread.rows).map(|row| row.last);
         let last_snapshot = self.snapshots.last().map(|snapshot| snapshot.ticks);
         *self.last_ticks.get_or_init(|| rows.chain(last_snapshot).max().unwrap_or(0))
+    }
+
+    /// How many ranges have ended, on all threads.
+    pub fn ranges(&self) -> u64 {
+        let rows = self.threads.iter().flat_map(|thread| &thread.rows);
+        *self.ranges.get_or_init(|| rows.fold(0, |sum, row| sum.saturating_add(row.calls)))
+    }
+
+    /// Frees the rows and their sums, which with thousands of ranks take much of the room that a replay needs.
+    /// The trace, the window and the number of ranges stay.
+    pub fn forget_profile(&mut self) {
+        _ = (self.last_ticks(), self.ranges());
+        for thread in &mut self.threads {
+            (thread.rows, thread.sizes, thread.peers, thread.numbers) = Default::default();
+        }
     }
 
     /// From the return of init to the entry of finalize, or as much of that as there is, in ticks.

@@ -88,9 +88,11 @@ pub struct Thread {
     pub awaited: Vec<Awaited>,
     pub more_awaited: u64,
     pub awaiting_since: u64,
+    /// Whether any of its ranges need not nest.
+    pub has_overlapping: bool,
     pub(super) chunks: Vec<Chunk>,
     /// The stored number of each row.
-    numbers: Vec<u32>,
+    pub(super) numbers: Vec<u32>,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -170,6 +172,7 @@ impl Thread {
         let parent = Some(parent_number).filter(|&number| number != 0).and_then(|number| self.index_of(number));
         let (calls, last) = (unit[row::CALLS], unit[row::LAST] & !row::OPEN);
         self.numbers.push(number);
+        self.has_overlapping |= flags & row::OVERLAPPING != 0;
         self.rows.push(Row {
             site: SiteId(site),
             parent,

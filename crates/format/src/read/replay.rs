@@ -47,7 +47,7 @@ impl Process {
             (thread.name, thread.chunks) = (old.name, old.chunks);
         }
         self.counters = profile.counters;
-        self.last_ticks.take();
+        (self.last_ticks, self.ranges) = Default::default();
     }
 }
 

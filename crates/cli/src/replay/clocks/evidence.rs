@@ -41,7 +41,7 @@ pub fn gather(job: &Job, domains: &[Domain]) -> Epochs {
                 bounds.add(from, to, message.sent, message.received);
             }
         });
-        matcher.operations.iter_mut().for_each(|operations| operations.end_slice(horizon));
+        matcher.end_slice(batches, horizon);
     });
     bounds
 }
