@@ -13,7 +13,7 @@ use crate::nsight::Opened;
 use crate::output::{Output, write_json};
 use crate::replay::Scope;
 use crate::report::text::{self, Length};
-use crate::report::{Report, csv, html, tables};
+use crate::report::{Report, callers, csv, html, tables};
 use crate::symbols::SymbolOptions;
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
@@ -77,7 +77,7 @@ pub fn execute(arguments: Arguments) -> anyhow::Result<ExitCode> {
         (Format::Html, ..) => html::write(&report, out),
         (Format::Csv, ..) => csv::write(&report.with_sampled_functions(), table.as_deref().unwrap_or("functions"), out),
         (Format::Text, Some(name), _) => write_table(&report, name, out),
-        (Format::Text, _, Some(functions)) => text::write_callers(&report, &Glob::new(functions.trim()), out),
+        (Format::Text, _, Some(functions)) => callers::write(&report, &Glob::new(functions.trim()), out),
         (Format::Text, ..) => Ok(text::write(&report, if arguments.all { Length::Whole } else { Length::Page }, out)?),
     })?;
     Ok(ExitCode::SUCCESS)

@@ -7,9 +7,10 @@ use mpinvtx_format::read::{Job, Process, Row, Thread};
 use mpinvtx_format::{Module, NameId, SiteId, Table};
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
-use super::figures::{CallSite, Callers, Category, Figures, Function, Group, SpreadSum};
+use super::figures::{CallSite, Callers, Category, Figures, Function, Group};
 use super::messages::{Histogram, SizeClass, size_classes};
 use super::ranks::{RankFigures, why_useful_time_is_unknown};
+use super::spread::SpreadSum;
 use super::tree::Tree;
 use crate::symbols::{Location, Symbols};
 

@@ -2,6 +2,7 @@
 //!
 //! [`merge`] sums the profiles of the ranks. [`tables`] lays the model out for people, as text or as a page.
 
+pub mod callers;
 pub mod csv;
 mod efficiency;
 mod figures;
@@ -12,6 +13,7 @@ mod messages;
 mod observations;
 mod ranks;
 pub mod rest;
+mod spread;
 pub mod tables;
 pub mod text;
 pub mod timeline;

@@ -4,8 +4,9 @@ use mpinvtx_format::read::Process;
 use mpinvtx_format::{Kind, Moment, NoteKind, Ranks, Snapshot};
 use serde::{Serialize, Serializer};
 
-use super::figures::{Group, GroupTime, SpreadSum};
+use super::figures::{Group, GroupTime};
 use super::messages::total;
+use super::spread::SpreadSum;
 use super::tree::Tree;
 
 #[derive(Serialize)]

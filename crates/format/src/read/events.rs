@@ -45,22 +45,16 @@ pub struct Events<'a> {
     unread: Range<u64>,
     most_held: u64,
     decoder: Decoder,
-    bytes_read: u64,
 }
 
 impl<'a> Events<'a> {
     pub(super) fn new(path: &'a Path, chunks: &'a [Chunk]) -> Self {
-        Self { path, chunks: chunks.iter(), unread: 0..0, most_held: u64::MAX, decoder: Decoder::new(), bytes_read: 0 }
+        Self { path, chunks: chunks.iter(), unread: 0..0, most_held: u64::MAX, decoder: Decoder::new() }
     }
 
     /// Holds no more than so many bytes of the trace, at the price of reading longer chunks twice.
     pub fn holding(self, bytes: u64) -> Self {
         Self { most_held: bytes.max(1), ..self }
-    }
-
-    /// Grows to [`Process::trace_bytes`](super::Process::trace_bytes) over all threads, for a progress bar.
-    pub fn bytes_read(&self) -> u64 {
-        self.bytes_read
     }
 
     /// Gives events to `take` until that returns false. It returns false itself at the end of the trace.
@@ -93,7 +87,6 @@ impl<'a> Events<'a> {
             return Some(());
         }
         let chunk = self.chunks.next()?;
-        self.bytes_read += chunk.bytes();
         self.decoder.begin_chunk();
         match chunk {
             Chunk::Logged(header, offset) => {

@@ -6,7 +6,7 @@ use mpinvtx_format::read::Job;
 use mpinvtx_format::{NameId, Table};
 use serde::Serialize;
 
-use crate::report::figures::{Spread, SpreadSum};
+use crate::report::spread::{Spread, SpreadSum};
 
 /// The reads or the writes of one file, summed over the ranks.
 #[derive(Serialize)]

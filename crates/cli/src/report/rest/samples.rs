@@ -9,8 +9,8 @@ use mpinvtx_functions::Library;
 use rustc_hash::FxHashMap;
 use serde::Serialize;
 
-use crate::report::figures::{Spread, SpreadSum};
 use crate::report::messages::total;
+use crate::report::spread::{Spread, SpreadSum};
 use crate::report::{Group, RankFigures};
 use crate::symbols::{Location, Symbols};
 
