@@ -9,6 +9,7 @@ from contextlib import closing
 
 import pytest
 from harness import MPIS, build, build_with_markers, profile, run, tool
+from harness.nsys import export_json
 from harness.report import PUSH_POP
 from recording import TRACE, assert_ledger, calls, function, ledger, mpinvtx, report
 from test_payloads import PROGRAMS
@@ -109,7 +110,7 @@ def test_times_agree_with_the_recorder(uneven):
 def test_bytes_are_the_recorders_or_unknown(one_mpi, program):
     taken = profile(build(program, mpi=one_mpi), mpi=one_mpi, ranks=PROGRAMS[program], env=TRACE)
     ours, theirs = report(taken.job), imported(*reports_of(taken))
-    assert imported(*taken.databases) == theirs
+    assert imported(*map(export_json, reports_of(taken))) == theirs
     assert calls(theirs) == calls(ours)
     figures = [(row["name"], key, row[key]) for row in theirs["functions"] for key in BYTES]
     known = [figure for figure in figures if figure[2] is not None]

@@ -8,8 +8,7 @@ import time
 
 import pytest
 from harness import LIBRARY, MPIS, ROOT, build, run, tool
-from harness.nsys import export
-from harness.report import Report
+from harness.nsys import read
 from recording import COMMAND, assert_ledger, calls, ledger, line_of, mpinvtx, record, report
 
 
@@ -155,7 +154,7 @@ def test_each_rank_under_nsys(one_mpi):
     files = sorted((job.folder / "run").iterdir())
     assert [file.name for file in files] == ["rank0.nsys-rep", "rank1.nsys-rep"]
     assert (job.folder / "run").stat().st_mode & 0o077 == 0
-    assert Report.read(job, [export(files[1])]).counts(1)["MPI_Send"] == 100
+    assert read(job, files[1:2]).counts(1)["MPI_Send"] == 100
 
 
 def test_the_demo_needs_no_nsys():

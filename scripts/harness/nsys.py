@@ -8,7 +8,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from harness.launch import run
+from harness.launch import Job, new_folder, run
 from harness.mpis import Mpi
 from harness.report import Report
 from harness.tools import tool
@@ -53,11 +53,21 @@ def profile(
         raise RuntimeError(f"nsys wrote no report\n{job.stdout}\n{job.stderr}")
     lines = PROGRESS.sub("", job.stdout).splitlines()
     job = replace(job, stdout="".join(f"{line}\n" for line in lines if line))
-    return Report.read(job, [export(report, nsys) for report in reports])
+    return read(job, reports, nsys)
 
 
-def export(report: Path, nsys: str = "nsys") -> Path:
-    database = report.with_suffix(".sqlite")
-    payloads = [] if nsys == "nsys2024" else ["--include-json", "true"]
-    run(tool(nsys), "export", "-t", "sqlite", *payloads, "-o", database, report, preload=[])
+def read(job: Job, reports: Sequence[Path], nsys: str = "nsys") -> Report:
+    """Exports each report beside it, and again with its payloads decoded once one is read."""
+    blobs = [] if nsys == "nsys2024" else ["--include-blobs", "true"]
+    databases = [export(it, it.with_suffix(".sqlite"), nsys, blobs) for it in reports]
+    return Report.read(job, databases, lambda index: export_json(reports[index], nsys))
+
+
+def export_json(report: Path, nsys: str = "nsys") -> Path:
+    """Decoding the payloads takes nsys some thirty times as long as the rest of an export."""
+    return export(report, new_folder() / "json.sqlite", nsys, ["--include-json", "true"])
+
+
+def export(report: Path, database: Path, nsys: str, options: Sequence[str]) -> Path:
+    run(tool(nsys), "export", "-t", "sqlite", *options, "-o", database, report, preload=[])
     return database

@@ -6,9 +6,10 @@ import json
 import re
 import sqlite3
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import closing
 from dataclasses import dataclass, field
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -20,6 +21,10 @@ MPI_TABLES += ["MPI_OTHER_EVENTS", "MPI_RMA_EVENTS"]
 # A batch carries a range's own attributes as payload fields.
 BATCH_FIELDS = {"begin", "end", "name", "colour", "category"}
 SCALAR_PAYLOADS = ["uint64Value", "int64Value", "uint32Value", "int32Value", "doubleValue"]
+
+Payload = dict[str, Any]
+Decoder = Callable[[], list[tuple[int, Payload]]]
+"""Gives the start and the payload of each row of NVTX_EVENTS."""
 
 
 @dataclass(frozen=True)
@@ -35,11 +40,17 @@ class Event:
     rank: int | None = None
     thread: str | None = None
     """The name of its row."""
-    payload: dict[str, Any] = field(default_factory=dict)
-    """A plain number is under `value`."""
+    read_payload: Callable[[], Payload] = field(default=dict, compare=False, repr=False)
+    may_be_fold: bool = field(default=False, repr=False)
+    """Whether its report has a schema with the field `calls`."""
     domain: str = ""
     category: str | int | None = None
     color: int | None = None
+
+    @property
+    def payload(self) -> Payload:
+        """As nsys decodes it. A plain number is under `value`."""
+        return self.read_payload()
 
     @property
     def duration(self) -> int:
@@ -48,7 +59,7 @@ class Event:
     @property
     def calls(self) -> int:
         """How many calls it stands for."""
-        return int(self.payload.get("calls", 1))
+        return int(self.payload.get("calls", 1)) if self.may_be_fold else 1
 
     def contains(self, other: Event) -> bool:
         inside = self.start <= other.start and (other.end or other.start) <= (self.end or 0)
@@ -69,12 +80,13 @@ class Report:
     """The rows of nsys's own MPI tracer."""
 
     @classmethod
-    def read(cls, job: Job, databases: list[Path]) -> Report:
+    def read(cls, job: Job, databases: list[Path], export_json: Callable[[int], Path]) -> Report:
+        """`export_json` gives the twin of the nth database, with JSON in place of its blobs."""
         report = cls(job, databases)
-        for path in databases:
-            with closing(sqlite3.connect(path)) as database:
-                database.row_factory = sqlite3.Row
-                for event, is_mark in nvtx_events(database):
+        for index, path in enumerate(databases):
+            decode = cache(partial(decoded_payloads, partial(export_json, index)))
+            with opened(path) as database:
+                for event, is_mark in nvtx_events(database, decode):
                     ours = report.marks if is_mark else report.ranges
                     (ours if event.domain == "mpinvtx" else report.foreign).append(event)
                 report.nsys_mpi += mpi_events(database)
@@ -85,7 +97,7 @@ class Report:
         """Our ranges of one name or all, on one rank or all."""
         return [e for e in self.ranges if name in (None, e.name) and rank in (None, e.rank)]
 
-    def payloads(self, name: str, rank: int | None = None) -> list[dict[str, Any]]:
+    def payloads(self, name: str, rank: int | None = None) -> list[Payload]:
         return [event.payload for event in self.named(name, rank)]
 
     def counts(self, rank: int | None = None) -> Counter[str]:
@@ -105,6 +117,16 @@ class Report:
         return Counter(event.name for event in self.nsys_mpi if rank in (None, event.rank))
 
 
+def opened(path: Path) -> closing[sqlite3.Connection]:
+    database = sqlite3.connect(path)
+    database.row_factory = sqlite3.Row
+    return closing(database)
+
+
+def string_table(database: sqlite3.Connection) -> dict[int, str]:
+    return {row["id"]: row["value"] for row in rows(database, "StringIds")}
+
+
 def rows(database: sqlite3.Connection, table: str) -> list[sqlite3.Row]:
     """nsys leaves out the tables that would be empty."""
     exists = database.execute("SELECT 1 FROM sqlite_master WHERE name = ?", [table]).fetchone()
@@ -115,11 +137,12 @@ def pid_and_tid(row: sqlite3.Row) -> tuple[int, int]:
     return row["globalTid"] >> 24 & 0xFFFFFF, row["globalTid"] & 0xFFFFFF
 
 
-def nvtx_events(database: sqlite3.Connection) -> Iterator[tuple[Event, bool]]:
+def nvtx_events(database: sqlite3.Connection, decode: Decoder) -> Iterator[tuple[Event, bool]]:
     """Each event, and whether it is a mark."""
-    strings = {row["id"]: row["value"] for row in rows(database, "StringIds")}
+    strings = string_table(database)
+    has_folds = any(row["name"] == "calls" for row in rows(database, "NVTX_PAYLOAD_SCHEMA_ENTRIES"))
     domains, categories, threads, ranks, events = {}, {}, {}, {}, []
-    for row in rows(database, "NVTX_EVENTS"):
+    for index, row in enumerate(rows(database, "NVTX_EVENTS")):
         pid, tid = pid_and_tid(row)
         text = row["text"] or strings.get(row["textId"], "")
         if row["eventType"] == DOMAIN:
@@ -132,8 +155,16 @@ def nvtx_events(database: sqlite3.Connection) -> Iterator[tuple[Event, bool]]:
             if not text.startswith("MPI Rank"):  # From nsys's own tracer.
                 threads[tid] = text
         elif row["eventType"] in (MARK, PUSH_POP, START_END):
-            events.append((row, text, pid, tid))
-    for row, text, pid, tid in events:
+            events.append((index, row, text, pid, tid))
+
+    def read_payload(index: int, row: sqlite3.Row) -> Payload:
+        if not dict(row).get("binaryData"):
+            return payload(row, strings)
+        start, fields = decode()[index]
+        assert start == row["start"], "the two exports differ in the order of their events"
+        return fields
+
+    for index, row, text, pid, tid in events:
         event = Event(
             text,
             row["start"],
@@ -142,7 +173,8 @@ def nvtx_events(database: sqlite3.Connection) -> Iterator[tuple[Event, bool]]:
             tid,
             rank=ranks.get(pid),
             thread=threads.get(tid),
-            payload=payload(row, strings),
+            read_payload=partial(read_payload, index, row),
+            may_be_fold=has_folds,
             domain=domains.get((pid, row["domainId"]), ""),
             category=categories.get((pid, row["domainId"], row["category"]), row["category"]),
             color=row["color"],
@@ -150,7 +182,13 @@ def nvtx_events(database: sqlite3.Connection) -> Iterator[tuple[Event, bool]]:
         yield event, row["eventType"] == MARK
 
 
-def payload(row: sqlite3.Row, strings: dict[int, str]) -> dict[str, Any]:
+def decoded_payloads(export_json: Callable[[], Path]) -> list[tuple[int, Payload]]:
+    with opened(export_json()) as database:
+        strings = string_table(database)
+        return [(row["start"], payload(row, strings)) for row in rows(database, "NVTX_EVENTS")]
+
+
+def payload(row: sqlite3.Row, strings: dict[int, str]) -> Payload:
     if text := row["jsonText"] or strings.get(row["jsonTextId"]):
         return {key: value for key, value in json.loads(text).items() if key not in BATCH_FIELDS}
     values = [row[column] for column in SCALAR_PAYLOADS if row[column] is not None]
@@ -158,7 +196,7 @@ def payload(row: sqlite3.Row, strings: dict[int, str]) -> dict[str, Any]:
 
 
 def mpi_events(database: sqlite3.Connection) -> list[Event]:
-    strings = {row["id"]: row["value"] for row in rows(database, "StringIds")}
+    strings = string_table(database)
     ranks = {pid_and_tid(row)[0]: row["rank"] for row in rows(database, "MPI_RANKS")}
     # A call has a row for each request that it starts or completes, and Sendrecv has two.
     calls = {
