@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Mapping
 from pathlib import Path
 
-from cases import RUN
 from harness import LIBRARY, MPIS, ROOT, run, tool
 from harness.launch import new_folder
 from harness.mpis import NO_YIELD
+from modes import RUN
 
 Words = list["str | Path"]
 # The MPI of the system's packages.

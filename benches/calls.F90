@@ -42,7 +42,8 @@ contains
   subroutine make_calls(comm)
     HANDLE(MPI_Comm), intent(in) :: comm
     HANDLE(MPI_Request) :: requests(2)
-    double precision, asynchronous :: outgoing(8), incoming(8)
+    HANDLE(MPI_Datatype) :: column
+    double precision, asynchronous :: outgoing(64), incoming(64)
     integer :: error, i
     logical :: done
     outgoing = 0
@@ -52,11 +53,27 @@ contains
         call MPI_Allreduce(outgoing, incoming, 1, MPI_DOUBLE_PRECISION, MPI_SUM, comm, error)
       end do
     case ('halo')
-      do i = 1, calls, 3
-        call MPI_Irecv(incoming, 8, MPI_DOUBLE_PRECISION, 0, 0, comm, requests(1), error)
-        call MPI_Isend(outgoing, 8, MPI_DOUBLE_PRECISION, 0, 0, comm, requests(2), error)
+      call exchanges(comm, 0, 0, 8, MPI_DOUBLE_PRECISION)
+    case ('wildcard')
+      call exchanges(comm, MPI_ANY_SOURCE, MPI_ANY_TAG, 8, MPI_DOUBLE_PRECISION)
+    case ('strided')
+      call MPI_Type_vector(8, 1, 8, MPI_DOUBLE_PRECISION, column, error)
+      call MPI_Type_commit(column, error)
+      call exchanges(comm, 0, 0, 1, column)
+      call MPI_Type_free(column, error)
+    case ('alltoallv')
+      do i = 1, calls
+        call MPI_Alltoallv(outgoing, [8], [0], MPI_DOUBLE_PRECISION, incoming, [8], [0], MPI_DOUBLE_PRECISION, comm, error)
+      end do
+    case ('persistent')
+      call MPI_Recv_init(incoming, 8, MPI_DOUBLE_PRECISION, 0, 0, comm, requests(1), error)
+      call MPI_Send_init(outgoing, 8, MPI_DOUBLE_PRECISION, 0, 0, comm, requests(2), error)
+      do i = 1, calls, 2
+        call MPI_Startall(2, requests, error)
         call MPI_Waitall(2, requests, MPI_STATUSES_IGNORE, error)
       end do
+      call MPI_Request_free(requests(1), error)
+      call MPI_Request_free(requests(2), error)
     case ('polling')
       call MPI_Irecv(incoming, 1, MPI_DOUBLE_PRECISION, 0, 0, comm, requests(1), error)
       do i = 1, calls
@@ -72,6 +89,23 @@ contains
           call MPI_Recv(incoming, 1, MPI_DOUBLE_PRECISION, 1 - rank, 0, comm, MPI_STATUS_IGNORE, error)
         end if
       end do
+    case default
+      error stop 'no such workload'
     end select
+  end subroutine
+
+  subroutine exchanges(comm, source, tag, count, datatype)
+    HANDLE(MPI_Comm), intent(in) :: comm
+    integer, intent(in) :: source, tag, count
+    HANDLE(MPI_Datatype), intent(in) :: datatype
+    HANDLE(MPI_Request) :: requests(2)
+    double precision, asynchronous :: outgoing(64), incoming(64)
+    integer :: error, i
+    outgoing = 0
+    do i = 1, calls, 3
+      call MPI_Irecv(incoming, count, datatype, source, tag, comm, requests(1), error)
+      call MPI_Isend(outgoing, count, datatype, 0, 0, comm, requests(2), error)
+      call MPI_Waitall(2, requests, MPI_STATUSES_IGNORE, error)
+    end do
   end subroutine
 end program

@@ -3,6 +3,7 @@
 import sys
 from array import array
 from threading import Thread
+from typing import Any
 
 import mpi4py
 
@@ -13,15 +14,39 @@ mpi4py.rc.thread_level = "multiple" if THREADS > 1 else "single"
 from mpi4py import MPI  # noqa: E402  The import starts MPI, at that thread level.
 
 
+def doubles(count: int) -> Any:
+    return array("d", [0] * count)
+
+
+def exchanges(comm: MPI.Intracomm, source: int, tag: int, outgoing: Any, incoming: Any) -> None:
+    for _ in range(0, CALLS, 3):
+        MPI.Request.Waitall([comm.Irecv(incoming, source, tag), comm.Isend(outgoing, 0, 0)])
+
+
 def make_calls(comm: MPI.Intracomm) -> None:
-    count = 8 if CASE == "halo" else 1
-    outgoing, incoming = array("d", [0] * count), array("d", [0] * count)
+    count = 1 if CASE in ["allreduce", "polling", "pingpong"] else 8
+    outgoing, incoming = doubles(count), doubles(count)
     if CASE == "allreduce":
         for _ in range(CALLS):
             comm.Allreduce(outgoing, incoming)
     elif CASE == "halo":
-        for _ in range(0, CALLS, 3):
-            MPI.Request.Waitall([comm.Irecv(incoming, 0, 0), comm.Isend(outgoing, 0, 0)])
+        exchanges(comm, 0, 0, outgoing, incoming)
+    elif CASE == "wildcard":
+        exchanges(comm, MPI.ANY_SOURCE, MPI.ANY_TAG, outgoing, incoming)
+    elif CASE == "strided":
+        column = MPI.DOUBLE.Create_vector(8, 1, 8).Commit()
+        exchanges(comm, 0, 0, [doubles(64), 1, column], [doubles(64), 1, column])
+        column.Free()
+    elif CASE == "alltoallv":
+        for _ in range(CALLS):
+            comm.Alltoallv(outgoing, incoming)
+    elif CASE == "persistent":
+        requests = [comm.Recv_init(incoming, 0, 0), comm.Send_init(outgoing, 0, 0)]
+        for _ in range(0, CALLS, 2):
+            MPI.Prequest.Startall(requests)
+            MPI.Request.Waitall(requests)
+        for each in requests:
+            each.Free()
     elif CASE == "polling":
         request = comm.Irecv(incoming, 0, 0)
         for _ in range(CALLS):
@@ -35,6 +60,8 @@ def make_calls(comm: MPI.Intracomm) -> None:
                 comm.Send(outgoing, 1 - rank, 0)
             else:
                 comm.Recv(incoming, 1 - rank, 0)
+    else:
+        sys.exit(f"no workload is named {CASE}")
 
 
 first, *others = (MPI.COMM_WORLD.Dup() for _ in range(THREADS))

@@ -1,29 +1,13 @@
-"""What the benchmark runs, and under which tools."""
+"""The workloads, each of which gives some rows."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 
-from harness import LIBRARY, ROOT, Mpi, build, build_with_markers, python, tool
-from harness.nsys import profiler
-
-Command = Callable[[Mpi], Sequence["str | Path"]]
-BENCHES = ROOT / "benches"
-
-
-@dataclass(frozen=True)
-class Mode:
-    """A way to run a program: one column."""
-
-    title: str
-    preload: Sequence[Path] = (LIBRARY,)
-    env: Mapping[str, str] = field(default_factory=dict)
-    wrapper: Command = lambda mpi: []
-    """Goes between the launcher and the program."""
-    peer: str | None = None
-    """The mode that this one's cost is compared with."""
+from harness import ROOT, Mpi, build, build_with_markers, python, tool
+from modes import BENCHES, PROFILE_PEERS, TRACE_PEERS, Command
 
 
 @dataclass(frozen=True)
@@ -36,21 +20,20 @@ class Case:
     programs: Mapping[str, Command]
     modes: Sequence[str]
     """Cases with the same modes share a table. The others are costs on top of the first."""
+    call: str = ""
+    """An MPI function that only its loop calls, which a peer's output must name."""
     ranks: int = 1
-    threads: Sequence[int] = (1, 2)
+    threads: Sequence[int] = (1,)
+    calls_divisor: int = 1
+    """For calls that take microseconds."""
 
-
-def nsys(trace: str) -> Command:
-    return lambda mpi: profiler(mpi, trace, inside=True)
+    def default_threads(self, program: str) -> Sequence[int]:
+        # To save time, one Fortran binding stands for all three on two threads.
+        return [1] if program in ["mpif.h", "mpi_f08"] else self.threads
 
 
 def compiled(source: str, *flags: str | Path) -> Command:
     return lambda mpi: [build(BENCHES / source, "-O2", "-fopenmp", *flags, mpi=mpi)]
-
-
-def clock_floor(mpi: Mpi) -> list[str]:
-    shim = build(BENCHES / "two_clock_reads.c", "-O2", mpi=mpi, name="libfloor.so")
-    return ["env", f"LD_PRELOAD={shim}"]
 
 
 def marked(source: str, *flags: str | Path) -> Command:
@@ -61,92 +44,80 @@ def marked(source: str, *flags: str | Path) -> Command:
     return command
 
 
-def marking(title: str, markers: str, trace: str | None = None, peer: str | None = None) -> Mode:
-    """For programs that are linked with the library, and choose their markers by a variable."""
-    wrapper = nsys(trace) if trace else Mode.wrapper
-    return Mode(title, preload=[], env={"MARKERS": markers}, wrapper=wrapper, peer=peer)
-
-
-RUN = {"MPINVTX_RECORD": "profile", "MPINVTX_SOURCES": "default"}
-"""What `mpinvtx run` sets."""
-
-
-def eztrace(mpi: Mpi) -> list[str]:
-    """What `eztrace -t MODULE` sets. The command itself looks for its library in /usr."""
-    core = tool("eztrace")
-    preload = f"LD_PRELOAD={core}:libeztrace-{mpi.family}.so"
-    return ["env", f"LD_LIBRARY_PATH={core.parent}", f"EZTRACE_TRACE={mpi.family}", preload]
-
-
-MODES = {
-    "plain": Mode("Plain call", preload=[]),
-    "idle": Mode("mpinvtx, no tool"),
-    "nsys-mpi": Mode("nsys `--trace=mpi`", preload=[], wrapper=nsys("mpi")),
-    "nvtx": Mode("mpinvtx, nsys `--trace=nvtx`", wrapper=nsys("nvtx"), peer="nsys-mpi"),
-    "no-markers": marking("Empty loop", "none"),
-    "markers-idle": marking("mpinvtx, no tool", "mpinvtx"),
-    "nvtx-own": marking("NVTX, nsys", "nvtx", "nvtx"),
-    "markers-nvtx": marking("mpinvtx, nsys", "mpinvtx", "nvtx", peer="nvtx-own"),
-    "floor": Mode("Two clock reads", preload=[], wrapper=clock_floor),
-    "eztrace": Mode("EZTrace", preload=[], wrapper=eztrace),
-    "profile": Mode("mpinvtx profile", env={"MPINVTX_RECORD": "profile"}),
-    "run": Mode("mpinvtx profile, default sources", env=RUN),
-    "trace": Mode("mpinvtx trace", env={"MPINVTX_RECORD": "trace"}, peer="eztrace"),
-}
-
-MPI_MODES = ["plain", "idle", "nsys-mpi", "nvtx"]
-MPI_PROGRAMS: dict[str, Command] = {
+EVERY_BINDING: dict[str, Command] = {
     "c": compiled("calls.c"),
     "mpif.h": compiled("calls.F90", "-DBINDING=1"),
     "mpi": compiled("calls.F90", "-DBINDING=2"),
     "mpi_f08": compiled("calls.F90", "-DBINDING=3"),
     "mpi4py": lambda mpi: [*python(mpi), BENCHES / "calls.py"],
 }
-
-MARKER_MODES = ["no-markers", "markers-idle", "nvtx-own", "markers-nvtx"]
+EACH_LANGUAGE = {name: EVERY_BINDING[name] for name in ["c", "mpi", "mpi4py"]}
+C_ONLY = {"c": EVERY_BINDING["c"]}
 MARKER_PROGRAMS = {
     "c": marked("markers.c"),
     "fortran": marked("markers.f90", BENCHES / "markers.c", "-DFORTRAN"),
 }
 
+NSYS = ["plain", "idle", "nsys-mpi", "nvtx"]
+RECORDER = ["plain", "floor", *PROFILE_PEERS, "profile", "run", *TRACE_PEERS, "trace"]
+SINKS = ["plain", "itt", "roctx"]
+MARKERS = ["no-markers", "markers-idle", "nvtx-own", "markers-nvtx"]
+MARKERS += ["markers-profile", "markers-trace", "markers-itt", "markers-roctx"]
+FUNCTIONS = ["plain", "uftrace", "function-profile", "function-trace", "function-nvtx"]
+FUNCTIONS += ["function-counted"]
+ONE_AND_TWO = (1, 2)
+
+BASICS = {
+    "allreduce": Case(EVERY_BINDING, NSYS, "MPI_Allreduce", threads=ONE_AND_TWO),
+    "halo": Case(EVERY_BINDING, NSYS, "MPI_Isend", threads=ONE_AND_TWO),
+    "polling": Case(EVERY_BINDING, NSYS, "MPI_Test", threads=ONE_AND_TWO),
+    "pingpong": Case(EVERY_BINDING, NSYS, "MPI_Send", ranks=2),
+}
+PATTERNS = {
+    "strided": Case(EACH_LANGUAGE, NSYS, "MPI_Isend"),
+    "retyped": Case(C_ONLY, NSYS, "MPI_Isend"),
+    "reversed": Case(C_ONLY, NSYS, "MPI_Isend", ranks=2),
+    "resplit": Case(C_ONLY, NSYS, "MPI_Allreduce", calls_divisor=20),
+    "wildcard": Case(EACH_LANGUAGE, NSYS, "MPI_Irecv"),
+    "alltoallv": Case(EACH_LANGUAGE, NSYS, "MPI_Alltoallv"),
+    "allgatherv": Case(C_ONLY, NSYS, "MPI_Allgatherv"),
+    "put": Case(C_ONLY, NSYS, "MPI_Put"),
+    "get": Case(C_ONLY, NSYS, "MPI_Get"),
+    "persistent": Case(EACH_LANGUAGE, NSYS, "MPI_Startall"),
+    "waitall1000": Case(C_ONLY, NSYS, "MPI_Waitall"),
+    "mebibyte": Case(C_ONLY, NSYS, "MPI_Isend", calls_divisor=20),
+}
+RECORDED = {
+    "allreduce": BASICS["allreduce"],
+    "wrapped": replace(BASICS["allreduce"], programs=C_ONLY),
+    "halo": BASICS["halo"],
+    "polling": replace(BASICS["polling"], programs=C_ONLY),
+    "probing": replace(BASICS["polling"], programs=C_ONLY, call="MPI_Iprobe"),
+    "pingpong": replace(BASICS["pingpong"], programs=C_ONLY),
+    **PATTERNS,
+}
+
 CASES = {
-    "allreduce": Case(MPI_PROGRAMS, MPI_MODES),
-    "halo": Case(MPI_PROGRAMS, MPI_MODES),
-    "polling": Case(MPI_PROGRAMS, MPI_MODES),
-    "pingpong": Case(MPI_PROGRAMS, MPI_MODES, ranks=2),
-    "literal": Case(MARKER_PROGRAMS, MARKER_MODES),
-    "registered": Case(MARKER_PROGRAMS, MARKER_MODES),
-}
-
-RECORDER_MODES = ["plain", "floor", "eztrace", "profile", "run", "trace"]
-CASES |= {
-    f"{name}-recorded": Case({"c": MPI_PROGRAMS["c"]}, RECORDER_MODES, 1 + (name == "pingpong"))
-    for name in ["allreduce", "wrapped", "halo", "polling", "probing", "pingpong"]
-}
-
-EVERY_CALL = {"MPINVTX_FUNCTIONS": "work", "MPINVTX_THROTTLE": "0"}
-MODES |= {
-    "uftrace": Mode(
-        "`uftrace record -P`",
-        preload=[],
-        wrapper=lambda mpi: [tool("uftrace"), "record", "--no-libcall", "-P", "^work$"],
-    ),
+    **BASICS,
+    **PATTERNS,
+    **{f"{name}-recorded": replace(case, modes=RECORDER) for name, case in RECORDED.items()},
+    **{f"{name}-sinks": Case(C_ONLY, SINKS) for name in ["allreduce", "halo", "polling"]},
+    "literal": Case(MARKER_PROGRAMS, MARKERS, threads=ONE_AND_TWO),
+    "registered": Case(MARKER_PROGRAMS, MARKERS, threads=ONE_AND_TWO),
+    "function": Case({"c": compiled("functions.c")}, FUNCTIONS, threads=ONE_AND_TWO),
     **{
-        f"function-{name}": replace(
-            MODES[name], env={**MODES[name].env, **EVERY_CALL}, peer="uftrace"
-        )
-        for name in ["profile", "trace", "nvtx"]
+        name: Case({"c": compiled("sources.c")}, ["plain", "run"], threads=[threads])
+        for name, threads in [("pwrite", 1), ("fprintf", 1), ("region", 2)]
     },
-    "function-counted": Mode(
-        "mpinvtx, only counted",
-        env={**MODES["trace"].env, **EVERY_CALL, "MPINVTX_THROTTLE": "1000"},
-    ),
 }
-CASES["function"] = Case(
-    {"c": compiled("functions.c")},
-    ["plain", "uftrace", *(name for name in MODES if name.startswith("function-"))],
-)
-CASES |= {
-    name: Case({"c": compiled("sources.c")}, ["plain", "run"], threads=[threads])
-    for name, threads in [("pwrite", 1), ("fprintf", 1), ("region", 2)]
+
+GROUPS = {
+    "basics": list(BASICS),
+    "patterns": list(PATTERNS),
+    "patterns-recorded": [f"{name}-recorded" for name in PATTERNS],
+    **{
+        group: [name for name, case in CASES.items() if case.modes == modes]
+        for group, modes in [("recorded", RECORDER), ("sinks", SINKS), ("markers", MARKERS)]
+    },
 }
+"""Names for several cases at once."""

@@ -33,3 +33,23 @@ TIMED(Iprobe, (int peer, int tag, MPI_Comm comm, int *found, MPI_Status *status)
 TIMED(Test, (MPI_Request *request, int *done, MPI_Status *status), (request, done, status))
 TIMED(Allreduce, (const void *in, void *out, int count, MPI_Datatype type, MPI_Op op, MPI_Comm comm),
       (in, out, count, type, op, comm))
+TIMED(Startall, (int count, MPI_Request *requests), (count, requests))
+TIMED(Type_vector, (int count, int length, int stride, MPI_Datatype old, MPI_Datatype *type), (count, length, stride, old, type))
+TIMED(Type_commit, (MPI_Datatype *type), (type))
+TIMED(Type_free, (MPI_Datatype *type), (type))
+TIMED(Comm_split, (MPI_Comm comm, int colour, int key, MPI_Comm *part), (comm, colour, key, part))
+TIMED(Comm_free, (MPI_Comm *comm), (comm))
+
+#define PIECES(side) const int *side##_counts, const int *side##_offsets, MPI_Datatype side##_type
+
+TIMED(Alltoallv, (const void *out, PIECES(out), void *in, PIECES(in), MPI_Comm comm),
+      (out, out_counts, out_offsets, out_type, in, in_counts, in_offsets, in_type, comm))
+TIMED(Allgatherv, (const void *out, int count, MPI_Datatype type, void *in, PIECES(in), MPI_Comm comm),
+      (out, count, type, in, in_counts, in_offsets, in_type, comm))
+
+#define ACCESS int count, MPI_Datatype type, int peer, MPI_Aint offset, int peer_count, MPI_Datatype peer_type, MPI_Win window
+
+TIMED(Put, (const void *data, ACCESS), (data, count, type, peer, offset, peer_count, peer_type, window))
+TIMED(Get, (void *data, ACCESS), (data, count, type, peer, offset, peer_count, peer_type, window))
+TIMED(Win_flush, (int peer, MPI_Win window), (peer, window))
+TIMED(Win_fence, (int assertions, MPI_Win window), (assertions, window))

@@ -1,0 +1,41 @@
+"""Checks that a tool recorded a job."""
+
+from __future__ import annotations
+
+import re
+import subprocess
+from collections.abc import Callable
+from pathlib import Path
+
+from harness import tool
+
+Evidence = Callable[[Path, str], bool]
+"""Takes the job's folder, and the MPI function that its loop calls."""
+
+
+def wrote(files: str) -> Evidence:
+    return lambda folder, call: any(
+        file.is_file() and file.stat().st_size for file in folder.glob(files)
+    )
+
+
+def in_text(files: str, pattern: str) -> Evidence:
+    """`{}` in the pattern stands for the function's name without `MPI_`."""
+
+    def found(folder: Path, call: str) -> bool:
+        wanted = re.compile(pattern.format(call.removeprefix("MPI_")).encode(), re.MULTILINE)
+        return any(wanted.search(file.read_bytes()) for file in folder.glob(files))
+
+    return found
+
+
+def in_otf2(folder: Path, call: str) -> bool:
+    """Looks at the events, since the definitions also list functions that were never called."""
+    entered = re.compile(rf'ENTER .*"{call}_?"'.encode(), re.IGNORECASE)
+    for anchor in folder.rglob("*.otf2"):
+        command = [tool("otf2"), anchor]
+        with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as reader:
+            if any(map(entered.match, reader.stdout or [])):
+                reader.kill()
+                return True
+    return False
