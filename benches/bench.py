@@ -15,6 +15,7 @@ from harness.mpis import FORTRAN_BINDINGS
 from measure import Row, Settings, measure
 from modes import MODES
 from patching import patching
+from peers import add_peer_options, given_peers
 from recorder_footprint import recorder_footprint
 from reports import nsight_report, wide_profile
 from tables import Table, markdown, tables, time_cells
@@ -40,13 +41,19 @@ def arguments() -> argparse.Namespace:
     listed = f"default: all. Groups: {', '.join(GROUPS)}. Cases: {', '.join([*CASES, *OTHERS])}"
     parser.add_argument("--case", nargs="+", choices=cases, metavar="CASE", help=listed)
     parser.add_argument("--program", nargs="+", choices=programs, help="default: all")
-    parser.add_argument("--mode", nargs="+", choices=MODES, help="default: all")
+    modes = dict.fromkeys(name for case in CASES.values() for name in case.modes)
+    listed = f"default: all. Modes: {', '.join(modes)}"
+    parser.add_argument("--mode", nargs="+", choices=modes, metavar="MODE", help=listed)
     parser.add_argument("--threads", nargs="+", type=int, help="default: 1, and 2 for some rows")
     parser.add_argument("--mpi", choices=MPIS, default="openmpi4", help="default: %(default)s")
     parser.add_argument("--calls", type=int, default=500_000, help="default: %(default)s a rank")
     parser.add_argument("--repeats", type=int, default=3, help="default: %(default)s")
     parser.add_argument("--unbound", action="store_true", help="bind no rank to a core")
+    add_peer_options(parser)
     options = parser.parse_args()
+    options.modes = MODES | given_peers(options)
+    for name in set(options.mode or []) - set(options.modes):
+        parser.error(f"--mode {name} needs --{name.partition('-')[0]}")
     if options.case:
         options.case = [case for name in options.case for case in GROUPS.get(name, [name])]
     return options
@@ -72,8 +79,8 @@ def main() -> None:
     settings = Settings(MPIS[options.mpi], options.calls, options.repeats, not options.unbound)
     results = {}
     for row in rows(options):
-        baseline, *others = [name for name in CASES[row.case].modes if name in MODES]
-        columns = {name: MODES[name] for name in [baseline, *chosen(others, options.mode)]}
+        baseline, *others = [name for name in CASES[row.case].modes if name in options.modes]
+        columns = {name: options.modes[name] for name in [baseline, *chosen(others, options.mode)]}
         results[row] = measure(row, columns, settings)
         print(row.case, row.program, row.threads, *time_cells(results[row]), file=sys.stderr)
     for table in tables(results):

@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import re
 import subprocess
+import tarfile
 from collections.abc import Callable
 from pathlib import Path
+from xml.etree import ElementTree
 
 from harness import tool
 
@@ -38,4 +40,17 @@ def in_otf2(folder: Path, call: str) -> bool:
             if any(map(entered.match, reader.stdout or [])):
                 reader.kill()
                 return True
+    return False
+
+
+def in_cube(folder: Path, call: str) -> bool:
+    """Looks at the call tree, for the same reason."""
+    for profile in folder.rglob("*.cubex"):
+        with tarfile.open(profile) as archive:
+            anchor = archive.extractfile("anchor.xml")
+            assert anchor
+            cube = ElementTree.parse(anchor)
+        regions = {region.get("id"): region.findtext("name") for region in cube.iter("region")}
+        if any(regions[node.get("calleeId")] == call for node in cube.iter("cnode")):
+            return True
     return False
