@@ -1,64 +1,102 @@
-"""What the defaults of `mpinvtx run` add to whole jobs of real programs."""
+"""What `mpinvtx run` adds to whole jobs of real programs: once for each job, and all along."""
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+import shutil
+import statistics
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from harness import LIBRARY, MPIS, ROOT, run, tool
 from harness.launch import new_folder
-from harness.mpis import NO_YIELD
-from modes import RUN
+from harness.mpis import BOUND, NO_YIELD
+from stopwatch import seconds
 
 Words = list["str | Path"]
 # The MPI of the system's packages.
 MPI = MPIS["openmpi4"]
-# Python polls for the end of a process, and may be 50 ms late.
-TIMER = ["bash", "-c", 'TIMEFORMAT=%3R; time "$@"', "bash"]
+RECORD: Words = [LIBRARY.with_name("mpinvtx"), "run", "-o", "recording", "--"]
 
 
-def gromacs() -> Words:
+def gromacs(inputs: Path, steps: int) -> Words:
     """A box of water."""
-    folder, program = new_folder(), tool("gromacs")
-    (folder / "topol.top").write_text(
+    program = tool("gromacs")
+    (inputs / "topol.top").write_text(
         '#include "oplsaa.ff/forcefield.itp"\n#include "oplsaa.ff/spce.itp"\n'
         "[ system ]\nwater\n[ molecules ]\n"
     )
-    (folder / "grompp.mdp").write_text("nsteps = 1000\ncoulombtype = PME\n")
+    (inputs / "grompp.mdp").write_text(f"nsteps = {steps}\ncoulombtype = PME\n")
     solvate = ["solvate", "-cs", "spc216.gro", "-box", "3.73", "-p", "topol.top", "-o", "conf.gro"]
     for step in [solvate, ["grompp"]]:
-        run(program, *step, mpi=MPI, folder=folder, preload=[])
-    return [program, "mdrun", "-s", folder / "topol.tpr", "-notunepme", "-dlb", "no"]
+        run(program, *step, mpi=MPI, folder=inputs, preload=[])
+    return [program, "mdrun", "-notunepme", "-dlb", "no"]
 
 
-def lammps() -> Words:
-    script = new_folder() / "melt.lmp"
+def lammps(inputs: Path, steps: int) -> Words:
     melt = (ROOT / "tests/programs/functions/melt.lmp").read_text()
-    script.write_text(melt.replace("0 6", "0 12").replace("run 100", "run 1200"))
-    return [tool("lammps"), "-in", script]
+    (inputs / "melt.lmp").write_text(melt.replace("0 6", "0 12").replace("run 100", f"run {steps}"))
+    return [tool("lammps"), "-in", "melt.lmp"]
 
 
-def abinit() -> Words:
+def abinit(inputs: Path, grid: int) -> Words:
+    """Silicon, with `grid` k-points along each axis."""
+    silicon = (ROOT / "examples/silicon.abi").read_text()
+    (inputs / "silicon.abi").write_text(
+        silicon.replace("ecut 10", "ecut 30").replace("ngkpt 3 3 3", f"ngkpt 3*{grid}")
+    )
     return ["env", f"ABI_PSPDIR={tool('abinit-data')}", tool("abinit"), "silicon.abi"]
 
 
-def seconds(command: Words, preload: list[Path], env: Mapping[str, str]) -> float:
-    folder, silicon = new_folder(), (ROOT / "examples/silicon.abi").read_text()
-    (folder / "silicon.abi").write_text(
-        silicon.replace("ecut 10", "ecut 30").replace("3 3 3", "6 6 6")
-    )
-    env = {**NO_YIELD, "OMP_NUM_THREADS": "1", **env}
-    job = run(*command, mpi=MPI, ranks=2, preload=preload, env=env, folder=folder, around=TIMER)
-    return float(job.stderr.split()[-1])
+Application = Callable[[Path, int], Words]
+"""Writes the input of that size into the folder, and gives the command."""
+
+LONG_JOBS: dict[str, tuple[Application, int]] = {
+    "ABINIT": (abinit, 10),
+    "LAMMPS": (lammps, 3600),
+    "GROMACS": (gromacs, 1600),
+}
+"""With the sizes that take about five seconds. The short job has size 1."""
+
+
+def job_seconds(command: Words, inputs: Path, recorded: bool) -> float:
+    folder = shutil.copytree(inputs, new_folder(), dirs_exist_ok=True)
+    around = RECORD if recorded else []
+    env = {**NO_YIELD, **BOUND, "OMP_NUM_THREADS": "1"}
+    took = seconds(*command, mpi=MPI, ranks=2, preload=[], env=env, folder=folder, around=around)
+    if recorded and not any(folder.glob("recording/*")):
+        raise RuntimeError(f"{command} left no recording")
+    shutil.rmtree(folder)
+    return took
+
+
+def paired(application: Application, size: int, pairs: int) -> tuple[float, list[float]]:
+    """The median seconds of the plain job, and what recording added in each pair."""
+    inputs = new_folder()
+    command = application(inputs, size)
+    plain, added = [], []
+    for pair in range(pairs):
+        # Each goes first in turn, so that drift cancels.
+        order = [True, False] if pair % 2 else [False, True]
+        took = {recorded: job_seconds(command, inputs, recorded) for recorded in order}
+        plain.append(took[False])
+        added.append(took[True] - took[False])
+    return statistics.median(plain), added
+
+
+def with_quartiles(values: Sequence[float], style: str) -> str:
+    low, median, high = statistics.quantiles(values, n=4, method="inclusive")
+    return f"{median:{style}} ({low:{style}} to {high:{style}})"
 
 
 def applications(repeats: int) -> list[list[str]]:
-    """The least of some runs, which take turns. Start and end are part of them."""
-    table = [["Two ranks", "Plain", "Defaults of `mpinvtx run`", "Added"]]
-    for name, command in [("ABINIT", abinit()), ("LAMMPS", lammps()), ("GROMACS", gromacs())]:
-        pairs = [
-            (seconds(command, [], {}), seconds(command, [LIBRARY], RUN)) for _ in range(repeats)
-        ]
-        plain, recorded = map(min, zip(*pairs, strict=True))
-        table.append([name, f"{plain:.3f} s", f"{recorded:.3f} s", f"{recorded / plain - 1:+.2%}"])
+    table = [["`mpinvtx run`, two ranks", "Short job", "Fixed cost, ms", "Long job", "Steady cost"]]
+    for name, (application, long_size) in LONG_JOBS.items():
+        short, added_to_short = paired(application, 1, pairs=5 * repeats)
+        long, added_to_long = paired(application, long_size, pairs=2 * repeats + 1)
+        fixed = statistics.median(added_to_short)
+        fixed_cost = with_quartiles([added * 1e3 for added in added_to_short], "+.0f")
+        steady = [(added - fixed) / (long - short) for added in added_to_long]
+        table.append(
+            [name, f"{short:.2f} s", fixed_cost, f"{long:.2f} s", with_quartiles(steady, "+.1%")]
+        )
     return table

@@ -1,18 +1,15 @@
 """What traced functions add to a whole job: the patching, and ABINIT's preset."""
 
-import re
 import shutil
 from collections.abc import Sequence
 from pathlib import Path
 
-from harness import ROOT, build, run, tool
+from harness import ROOT, build, tool
 from harness.abinit import abinit_options
-
-# The harness polls for the end of a job, which is too coarse here.
-TIMED = ["bash", "-c", 'LC_ALL=C TIMEFORMAT="took %R"; time "$@"', "-"]
+from stopwatch import seconds
 
 
-def seconds(command: Sequence[str | Path], functions: str) -> float:
+def traced_seconds(command: Sequence[str | Path], functions: str) -> float:
     """Of a job that records a trace."""
     options = abinit_options(grid=12)
     options["env"] |= {
@@ -20,9 +17,9 @@ def seconds(command: Sequence[str | Path], functions: str) -> float:
         "MPINVTX_FUNCTIONS": functions,
         "MPINVTX_PROGRAM": Path(command[0]).name,
     }
-    job = run(*TIMED, *command, timeout=600, **options)
-    shutil.rmtree(job.folder)
-    return float(re.findall(r"took (\S+)", job.stderr)[-1])
+    took = seconds(*command, **options)
+    shutil.rmtree(options["folder"])
+    return took
 
 
 def patching(repeats: int) -> list[list[str]]:
@@ -35,7 +32,7 @@ def patching(repeats: int) -> list[list[str]]:
     }
     table = [["ms a job", "No function traced", "Added"]]
     for title, (command, functions) in jobs.items():
-        turns = [(seconds(command, ""), seconds(command, functions)) for _ in range(repeats)]
+        turns = [[traced_seconds(command, it) for it in ["", functions]] for _ in range(repeats)]
         without, traced = map(min, zip(*turns, strict=True))
         table.append([title, f"{without * 1e3:,.0f}", f"{(traced - without) * 1e3:+,.0f}"])
     return table
