@@ -17,7 +17,7 @@ from modes import MODES
 from patching import patching
 from peers import add_peer_options, given_peers
 from recorder_footprint import recorder_footprint
-from reports import nsight_report, wide_profile
+from reports import nsight_report, small_trace, wide_profile
 from tables import Table, markdown, tables, time_cells
 from traces import analysis_times, export_times
 
@@ -26,6 +26,7 @@ OTHERS: dict[str, Callable[[argparse.Namespace], Table]] = {
     "recorder-footprint": lambda it: recorder_footprint(),
     "patching": lambda it: patching(it.repeats),
     "applications": lambda it: applications(it.repeats),
+    "small-trace": lambda it: small_trace(MPIS[it.mpi], it.repeats),
     "wide-profile": lambda it: wide_profile(it.repeats),
     "nsight": lambda it: nsight_report(MPIS[it.mpi], it.calls, it.repeats),
     "analysis": lambda it: analysis_times(20 * it.calls, it.repeats),

@@ -15,6 +15,10 @@ Evidence = Callable[[Path, str], bool]
 """Takes the job's folder, and the MPI function that its loop calls."""
 
 
+def bytes_in(folder: Path) -> int:
+    return sum(file.stat().st_size for file in folder.rglob("*") if file.is_file())
+
+
 def wrote(files: str) -> Evidence:
     return lambda folder, call: any(
         file.is_file() and file.stat().st_size for file in folder.glob(files)

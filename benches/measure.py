@@ -10,6 +10,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from cases import CASES
+from evidence import bytes_in
 from harness import Mpi, run
 from harness.launch import new_folder
 from harness.mpis import BOUND, NO_YIELD
@@ -65,7 +66,7 @@ def measure_once(row: Row, mode: Mode, settings: Settings) -> Cost | str:
         )
         if mode.evidence and not mode.evidence(folder, case.call):
             return "not recorded"
-        written = sum(file.stat().st_size for file in folder.rglob("*") if file.is_file())
+        written = bytes_in(folder)
     except RuntimeError as error:
         if not mode.may_fail:
             raise

@@ -1,16 +1,19 @@
-"""How long `mpinvtx report` takes on the profile of a very wide job, and on Nsight reports."""
+"""How long the command takes on a small trace, the profile of a wide job and Nsight reports."""
 
 from __future__ import annotations
 
 import os
 import shutil
-import time
 from collections.abc import Sequence
 from pathlib import Path
 
+from cases import C_ONLY
+from evidence import bytes_in
 from harness import LIBRARY, Mpi, build, run, tool
 from harness.build import cargo_example
+from harness.launch import new_folder
 from harness.nsys import profiler
+from stopwatch import seconds
 
 RANKS = 10_000
 COMMAND = LIBRARY.with_name("mpinvtx")
@@ -18,24 +21,40 @@ COMMAND = LIBRARY.with_name("mpinvtx")
 
 def least_seconds(command: Sequence[str | Path], repeats: int) -> str:
     env = {"PATH": f"{tool('nsys').parent}:{os.environ['PATH']}"}
-    seconds = []
-    for _ in range(repeats):
-        started = time.perf_counter()
-        run(*command, env=env, preload=[], timeout=600)
-        seconds.append(time.perf_counter() - started)
-    return f"{min(seconds):.2f}"
+    return f"{min(seconds(*command, env=env, preload=[]) for _ in range(repeats)):.3f}"
+
+
+def each_command(title: str, folder: Path, exports: Sequence[str], repeats: int) -> list[list[str]]:
+    """On the recording in `folder/run`."""
+    recording = folder / "run"
+    commands = {f"report --format {name}": [recording] for name in ["text", "json", "csv", "html"]}
+    commands["diff"] = [recording, recording]
+    commands |= {f"export --format {name}": [recording] for name in exports}
+    table = [[title, "Seconds", "Output, MB"]]
+    for words, inputs in commands.items():
+        output = new_folder()
+        # Unlike a report, an export does not replace an earlier one by itself.
+        force = ["--force"] if words.startswith("export") else []
+        command: list[str | Path] = [COMMAND, *words.split(), *inputs, *force, "-o", output / "out"]
+        took = least_seconds(command, repeats)
+        table.append([f"`{words}`", took, f"{bytes_in(output) / 1e6:.2f}"])
+    table.append(["`status`", least_seconds([COMMAND, "status", recording], repeats), ""])
+    shutil.rmtree(folder)
+    return table
+
+
+def small_trace(mpi: Mpi, repeats: int) -> list[list[str]]:
+    record: list[str | Path] = [COMMAND, "run", "--trace", "-o", "run", "--"]
+    program = [*C_ONLY["c"](mpi), "pingpong", "1000", "1"]
+    folder = run(*program, mpi=mpi, ranks=2, preload=[], around=record).folder
+    exports = ["perfetto", "otf2", "parquet"]
+    return each_command("Trace of 2,000 calls on two ranks", folder, exports, repeats)
 
 
 def wide_profile(repeats: int) -> list[list[str]]:
     writer = cargo_example("wide_profile")
     folder = run(writer, "run", str(RANKS), preload=[], timeout=600).folder
-    table = [[f"Profile of {RANKS:,} ranks", "Seconds", "Output, MB"]]
-    for ending in ["text", "json", "csv", "html"]:
-        output = folder / f"report.{ending}"
-        seconds = least_seconds([COMMAND, "report", folder / "run", "-o", output], repeats)
-        table.append([ending, seconds, f"{output.stat().st_size / 1e6:.2f}"])
-    shutil.rmtree(folder)
-    return table
+    return each_command(f"Profile of {RANKS:,} ranks", folder, [], repeats)
 
 
 def nsight_report(mpi: Mpi, calls: int, repeats: int) -> list[list[str]]:

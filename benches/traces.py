@@ -5,6 +5,7 @@ from __future__ import annotations
 import shutil
 from pathlib import Path
 
+from evidence import bytes_in
 from harness import LIBRARY, lifelike, run, tool
 
 COMMAND = LIBRARY.with_name("mpinvtx")
@@ -17,7 +18,7 @@ def measure(command: list[str | Path], calls: int, repeats: int) -> list[str]:
     for _ in range(repeats):
         job = run(tool("time"), "--format", "%e %M", *command, preload=[], timeout=1200)
         seconds, kib = map(float, job.stderr.splitlines()[-1].split())
-        written = sum(file.stat().st_size for file in job.folder.rglob("*") if file.is_file())
+        written = bytes_in(job.folder)
         shutil.rmtree(job.folder)
         samples.append((max(seconds, 0.01), kib, written))
     seconds, kib, written = min(samples)
