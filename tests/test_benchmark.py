@@ -3,15 +3,20 @@
 import re
 import sys
 
-from harness import ROOT, run, tool
+import pytest
+from harness import ROOT, build, run, tool
 
 
-def bench(*arguments):
+def job(*arguments, check=True):
     command = [sys.executable, ROOT / "benches/bench.py", "--calls", "600", "--repeats", "1"]
     env = {"PYTHONPATH": str(ROOT / "scripts")}
     for name in ["nsys", "openmpi4", "gfortran"]:
         tool(name)
-    return run(*command, *arguments, env=env, preload=[], timeout=300).stdout
+    return run(*command, *arguments, env=env, preload=[], timeout=300, check=check)
+
+
+def bench(*arguments):
+    return job(*arguments).stdout
 
 
 def test_it_compares_us_with_nsys():
@@ -24,6 +29,35 @@ def test_it_builds_for_every_language():
     output = bench("--case", "polling", "--mode", "plain", "--threads", "1")
     programs = re.findall(r"^\| polling \| (\S+) \| 1 \|", output, re.MULTILINE)
     assert programs == ["c", "mpif.h", "mpi", "mpi_f08", "mpi4py"]
+
+
+def test_every_pattern_runs():
+    output = bench("--case", "patterns", "--program", "c", "--mode", "plain")
+    assert len(re.findall(r"^\| \w+ \| c \| 1 \| [\d,.]+ \|$", output, re.MULTILINE)) == 12
+
+
+def test_the_stand_in_collector_gets_events_from_both_sinks():
+    assert re.search(r"\| 1 \| [\d,.]+ (\| [+-][^|]+){2}", bench("--case", "halo-sinks"))
+
+
+def test_a_peer_that_records_nothing_gets_no_figure():
+    silent = build(ROOT / "benches/collector.c", name="libipm.so")
+    output = bench("--case", "put-recorded", "--ipm", silent, "--mode", "ipm", "profile")
+    assert re.search(r"\| not recorded \| [+-][\d,.]+ \|$", output, re.MULTILINE)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "complaint"),
+    [
+        (["--ipm", "/no/libipm.so"], "/no/libipm.so is no file"),
+        (["--mpip", __file__], "is not libmpiP.so"),
+        (["--mode", "scorep-trace"], "needs --scorep"),
+    ],
+)
+def test_a_wrong_peer_is_refused(arguments, complaint):
+    refused = job(*arguments, check=False)
+    assert refused.status == 2
+    assert complaint in refused.stderr
 
 
 def test_it_compares_the_analysis_with_otf2_print():
