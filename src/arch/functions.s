@@ -1,5 +1,9 @@
 // The start and the end of a function that only this library sees.
 
+// The compiler may put several blocks that include this into one unit.
+.ifndef .Lmpinvtx_has_macros
+.set .Lmpinvtx_has_macros, 1
+
 .macro mpinvtx_function name
     .balign 16
     .globl \name
@@ -13,3 +17,5 @@
     .cfi_endproc
     .size \name, . - \name
 .endm
+
+.endif

@@ -1,7 +1,9 @@
 //! Addresses to put in import slots: each leads to a handler with data of its own.
 
+use std::collections::BTreeMap;
 use std::ptr::null_mut;
 use std::sync::atomic::{AtomicPtr, AtomicUsize, Ordering};
+use std::sync::{Mutex, PoisonError};
 
 use crate::arch::{self, REGISTER_ARGS, THUNK_BYTES, THUNKS};
 use crate::event::Caller;
@@ -31,6 +33,22 @@ pub fn around<T: Sync, R>(handler: Around<T, R>, data: T) -> Option<usize> {
 
 pub fn before<T: Sync>(handler: Before<T>, data: T) -> Option<usize> {
     install(Detour { entry: arch::before_entry, handler: handler as usize, data })
+}
+
+/// Makes the detour to a function's real address.
+pub type Install = fn(usize) -> Option<usize>;
+
+/// One detour for each function, so that equal slots stay equal.
+pub struct ByTarget(Mutex<BTreeMap<usize, Option<usize>>>);
+
+impl ByTarget {
+    pub const fn new() -> Self {
+        Self(Mutex::new(BTreeMap::new()))
+    }
+
+    pub fn to(&self, target: usize, install: Install) -> Option<usize> {
+        *self.0.lock().unwrap_or_else(PoisonError::into_inner).entry(target).or_insert_with(|| install(target))
+    }
 }
 
 /// Whether `around` or `before` gave this address.

@@ -3,6 +3,7 @@
 //! Nothing in a scan may call `dlopen`, `dlsym` or `dladdr`: their lock ranks above the one that a scan holds.
 
 pub mod detour;
+mod hooks;
 mod import;
 mod object;
 mod versions;
@@ -13,6 +14,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::sync::{Mutex, PoisonError};
 
+pub use hooks::{Choose, Hooks};
 pub use import::Import;
 pub use object::Object;
 

@@ -1,18 +1,15 @@
 //! MPI functions that a program finds with `dlsym`, as Julia and Python's ctypes do.
 
-use std::collections::BTreeMap;
 use std::ffi::{CStr, c_char, c_void};
-use std::sync::{Mutex, PoisonError};
 
 use super::bind;
-use crate::loader::detour::{self, Args};
+use crate::loader::detour::{self, Args, ByTarget};
 use crate::{loader, process};
 
 /// The detour for a slot that leads to this `dlsym`.
 pub fn detour(dlsym: usize) -> Option<usize> {
-    static DETOURS: Mutex<BTreeMap<usize, Option<usize>>> = Mutex::new(BTreeMap::new());
-    let mut detours = DETOURS.lock().unwrap_or_else(PoisonError::into_inner);
-    *detours.entry(dlsym).or_insert_with(|| detour::before(before_dlsym, dlsym))
+    static DETOURS: ByTarget = ByTarget::new();
+    DETOURS.to(dlsym, |dlsym| detour::before(before_dlsym, dlsym))
 }
 
 /// The answer of `dlsym` depends on who calls it, so any other lookup reaches it as if we were not there.

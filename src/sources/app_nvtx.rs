@@ -3,12 +3,11 @@
 //! NVTX's headers ask `getenv` for their tool, and we answer that one question. Setting the variable instead would
 //! reach child processes, stand in the way of a real tool there, and send our own events back to us.
 
-use std::collections::BTreeMap;
 use std::ffi::{CStr, CString, c_char};
-use std::sync::{Mutex, OnceLock, PoisonError};
+use std::sync::OnceLock;
 
-use crate::loader::detour::{self, Args};
-use crate::loader::{Loaded, Object};
+use crate::loader::detour::{self, Args, Install};
+use crate::loader::{Hooks, Loaded, Object};
 use crate::sinks::nvtx::{self, abi};
 use crate::sinks::recorder;
 use crate::sources::markers::nvtx_calls;
@@ -16,26 +15,22 @@ use crate::sources::markers::nvtx_calls;
 const VARIABLE: &CStr = c"NVTX_INJECTION64_PATH";
 
 static OWN_PATH: OnceLock<CString> = OnceLock::new();
-/// By target.
-static DETOURS: Mutex<BTreeMap<usize, Option<usize>>> = Mutex::new(BTreeMap::new());
 
 pub fn bind(loaded: &Loaded) {
+    static HOOKS: Hooks = Hooks::new();
     if !recorder::is_on() || nvtx::is_attached() {
         return;
     }
     let Some(own) = loaded.containing(bind as *const () as usize) else { return };
     OWN_PATH.get_or_init(|| own.path.into());
-    let mut detours = DETOURS.lock().unwrap_or_else(PoisonError::into_inner);
-    let may_load_a_tool = |object: &&Object| object.imports().any(|import| import.name == b"dlopen");
-    for object in loaded.objects.iter().filter(|object| object.is_new && !object.is_tracer()).filter(may_load_a_tool) {
-        for import in object.imports().filter(|import| matches!(import.name, b"getenv" | b"secure_getenv")) {
-            let Some(target) = import.target(loaded) else { continue };
-            if let Some(detour) = *detours.entry(target).or_insert_with(|| detour::around(getenv, target)) {
-                // SAFETY: the detour has the type of `getenv`, and calls the slot's own target.
-                unsafe { import.redirect(detour) };
-            }
-        }
-    }
+    // SAFETY: the detour has the type of `getenv`, and calls the slot's own target.
+    unsafe { HOOKS.bind(loaded, choose) };
+}
+
+fn choose(object: &Object, name: &[u8]) -> Option<Install> {
+    let may_load_a_tool = || object.imports().any(|import| import.name == b"dlopen");
+    (matches!(name, b"getenv" | b"secure_getenv") && may_load_a_tool())
+        .then_some(|target| detour::around(getenv, target))
 }
 
 unsafe extern "C-unwind" fn getenv(target: &'static usize, args: Args) -> *const c_char {

@@ -6,10 +6,9 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use mpinvtx_format::NoteKind;
 use mpinvtx_settings::sources::{Source, Sources};
 
-use super::hooks::{Choose, Hooks};
 use super::{counters, files, openmp, sampling, watch};
 use crate::event::{self, Flush};
-use crate::loader::Loaded;
+use crate::loader::{Choose, Hooks, Loaded};
 use crate::sinks::recorder;
 use crate::{process, say};
 

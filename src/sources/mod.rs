@@ -6,7 +6,6 @@ pub mod extras;
 pub mod files;
 #[cfg_attr(not(target_arch = "x86_64"), path = "functions/elsewhere.rs")]
 pub mod functions;
-mod hooks;
 pub mod markers;
 mod openmp;
 mod sampling;

@@ -19,6 +19,7 @@ static RETURN_ADDRESSES: [AtomicUsize; STUBS] = [const { AtomicUsize::new(0) }; 
 static LEAVE: AtomicUsize = AtomicUsize::new(0);
 
 global_asm!(
+    include_str!("../functions.s"),
     include_str!("hooks.s"),
     BODY = const offset_of!(Hook, body),
     COUNTERS = const offset_of!(Hook, counters),

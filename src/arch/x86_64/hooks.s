@@ -112,23 +112,9 @@
     .endr
 .endm
 
-.macro function name
-    .p2align 4
-    .globl \name
-    .hidden \name
-    .type \name, @function
-\name:
-    .cfi_startproc
-.endm
-
-.macro end name
-    .cfi_endproc
-    .size \name, . - \name
-.endm
-
 .macro trampolines variant, width, mask_move
 // On top of the stack: the hook, then the return address.
-function mpinvtx_enter_\variant
+mpinvtx_function mpinvtx_enter_\variant
     .cfi_def_cfa_offset 16
     push rax
     .cfi_def_cfa_offset 24
@@ -152,9 +138,9 @@ function mpinvtx_enter_\variant
 5:  add rsp, 8
     .cfi_def_cfa_offset 0
     jmp [rsp - 8]
-end mpinvtx_enter_\variant
+mpinvtx_end mpinvtx_enter_\variant
 
-function mpinvtx_leave_\variant
+mpinvtx_function mpinvtx_leave_\variant
     push rbp
     .cfi_def_cfa_offset 16
     .cfi_offset rbp, -16
@@ -167,7 +153,7 @@ function mpinvtx_leave_\variant
     call {returned}
     restore \width, \mask_move
     ret
-end mpinvtx_leave_\variant
+mpinvtx_end mpinvtx_leave_\variant
 .endm
 
 .pushsection .text.mpinvtx_trampolines, "ax", @progbits
@@ -178,7 +164,7 @@ trampolines avx512f, 64, kmovw
 trampolines avx512bw, 64, kmovq
 
 // Counts a call of the hook in rax. The stack's address picks the counter, so that threads seldom share one.
-function mpinvtx_count
+mpinvtx_function mpinvtx_count
     .cfi_def_cfa_offset 32
     cmp byte ptr [rip + {STATE}], 0
     jne 6f
@@ -195,11 +181,11 @@ function mpinvtx_count
     add rsp, 24
     .cfi_def_cfa_offset 8
     jmp [rsp - 24]
-end mpinvtx_count
+mpinvtx_end mpinvtx_count
 
 // One stub of 16 bytes for each return address. It calls the body in the caller's place, which leaves the
 // arguments on the stack where they were and keeps calls and returns paired for the branch predictor.
-function mpinvtx_traced_call
+mpinvtx_function mpinvtx_traced_call
     .cfi_personality 0x1b, {unwinding}
     // The frame is empty, but unwinders tell frames apart by their CFA, so it is set 4 bytes off:
     // CFA = rsp + 4 + ((rip & 15) >= 10) * 8, and the caller's rsp = CFA - 4.
@@ -214,5 +200,5 @@ function mpinvtx_traced_call
         jmp [rip + {LEAVE}]
         .set .Lslot, .Lslot + 8
     .endr
-end mpinvtx_traced_call
+mpinvtx_end mpinvtx_traced_call
 .popsection

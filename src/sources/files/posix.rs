@@ -6,8 +6,8 @@ use mpinvtx_functions::Library;
 
 use super::{Call, Layer, descriptors, ranges, timed};
 use crate::loader::Object;
+use crate::loader::detour::Install;
 use crate::loader::detour::{self, Args};
-use crate::sources::hooks::Install;
 
 struct Posix;
 

@@ -8,10 +8,10 @@ use mpinvtx_functions::Library;
 
 use super::{Call, Layer, count, descriptors, is_counting, keeping_errno, ranges, timed};
 use crate::event;
+use crate::loader::detour::Install;
 use crate::loader::detour::{self, Args};
 use crate::loader::{Loaded, Object};
 use crate::sources::extras;
-use crate::sources::hooks::Install;
 
 static IS_BOUND: AtomicBool = AtomicBool::new(false);
 

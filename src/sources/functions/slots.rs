@@ -14,8 +14,6 @@ use crate::loader::{Import, Loaded, Object, detour};
 pub struct Slots {
     /// By function and label. With one stub for all its slots, pointers to a function stay equal.
     stubs: FxHashMap<(usize, u32), usize>,
-    /// The detours of [`show_true_caller`], by target.
-    guards: FxHashMap<usize, usize>,
     /// Every address that has been put in a slot.
     ours: FxHashSet<usize>,
 }
@@ -69,16 +67,13 @@ impl Slots {
 
     /// Sees to it that `dlopen` and its like are never shown a return stub as their caller.
     pub fn guard_caller_sensitive(&mut self, object: &Object, loaded: &Loaded) {
+        static GUARDS: detour::ByTarget = detour::ByTarget::new();
         let sensitive = |import: &Import| CALLER_SENSITIVE.iter().any(|name| name.as_bytes() == import.name);
         for import in object.imports().filter(sensitive) {
             let value = import.value();
             let target = if detour::is_detour(value) { Some(value) } else { import.target(loaded) };
             let Some(target) = target.filter(|_| !self.ours.contains(&value)) else { continue };
-            let Some(guard) = self.guards.get(&target).copied().or_else(|| detour::before(show_true_caller, target))
-            else {
-                return;
-            };
-            self.guards.insert(target, guard);
+            let Some(guard) = GUARDS.to(target, |target| detour::before(show_true_caller, target)) else { return };
             self.ours.insert(guard);
             // SAFETY: the detour goes on to the slot's own target.
             unsafe { import.redirect(guard) };

@@ -4,9 +4,9 @@ use std::ffi::c_int;
 use std::sync::LazyLock;
 
 use super::{BARRIER_NAME, CURRENT, Region, enter, leave, note_task};
+use crate::loader::detour::Install;
 use crate::loader::detour::{self, Args};
 use crate::loader::{self};
-use crate::sources::hooks::Install;
 
 /// Those of `GOMP_parallel_loop_dynamic`. All start with the body, its data and the number of threads.
 const MOST_ARGUMENTS: usize = 8;

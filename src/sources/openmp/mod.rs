@@ -12,9 +12,9 @@ use std::sync::{LazyLock, Mutex, PoisonError};
 
 use mpinvtx_format::openmp::{BARRIER, PARALLEL, TASKS, WORK};
 
-use super::hooks::Install;
 use crate::event::{self, Caller, Kind, Name, Range, Start};
 use crate::loader::Object;
+use crate::loader::detour::Install;
 use crate::process;
 use crate::sinks::{Sink, recorder};
 

@@ -6,10 +6,10 @@ use std::ffi::{c_char, c_int};
 use super::{BARRIER_NAME, CURRENT, Region, enter, leave, note_task};
 use crate::event::Caller;
 use crate::loader::Object;
+use crate::loader::detour::Install;
 use crate::loader::detour::{self, Args, Around};
 use crate::process;
 use crate::sources::extras;
-use crate::sources::hooks::Install;
 
 const SCOPE_BEGIN: c_int = 1;
 const TASK_IMPLICIT: c_int = 2;

@@ -9,8 +9,8 @@ use std::sync::atomic::{AtomicBool, AtomicU32, Ordering};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use self::perf::{CYCLES, Count, INSTRUCTIONS, Ring};
-use super::hooks::Install;
 use super::watch::{self, Round};
+use crate::loader::detour::Install;
 use crate::loader::detour::{self, Args};
 use crate::loader::{Loaded, Object};
 use crate::process;
