@@ -5,7 +5,9 @@ from collections import Counter
 from functools import cache
 
 import pytest
-from harness import MPIS, build, one_rank_each, profile
+from harness import MPIS, build, one_rank_each, profile, run
+from recording import PROFILE, calls
+from recording import report as recorded
 
 FORTRAN_MPIS = [name for name, mpi in MPIS.items() if mpi.bindings]
 CALLS = {
@@ -120,3 +122,11 @@ def test_other_spellings_of_external_names(name):
     programs = [[build("spellings.f90", flag, mpi=mpi)] for flag in flags]
     report = profile(*one_rank_each(programs), mpi=mpi)
     assert report.counts() == {"MPI_Init": 2, "MPI_Allreduce": 200, "MPI_Finalize": 2}
+
+
+@pytest.mark.parametrize("name", ["openmpi4", "mpich4"])
+def test_a_program_with_profiling_wrappers_of_its_own(name):
+    mpi = MPIS[name]
+    job = run(build("own_wrappers.f90", mpi=mpi), mpi=mpi, env=PROFILE)
+    assert job.lines == ["3"]
+    assert calls(recorded(job)) == {"MPI_Init": 1, "MPI_Barrier": 3, "MPI_Finalize": 1}

@@ -3,6 +3,7 @@
 import pytest
 from harness import LIBRARY, MPIS, build, profile, run
 from recording import TRACE
+from recording import report as recorded
 
 
 def test_failing_calls_keep_their_codes_and_run_the_handler_once(every_mpi):
@@ -14,6 +15,15 @@ def test_failing_calls_keep_their_codes_and_run_the_handler_once(every_mpi):
     assert report.payloads("MPI_Scan")[0]["bytes"] == 4
     # Also on MPICH 5, which returns success after a handler.
     assert [event.payload for event in report.ranges[1:31]] == [{}] * 30
+
+
+def test_truncated_messages_keep_their_codes_and_their_place_in_the_order(every_mpi):
+    program = build("truncated.c", mpi=every_mpi)
+    job = run(program, mpi=every_mpi, ranks=2, env=TRACE)
+    assert job.stdout == run(program, mpi=every_mpi, ranks=2, preload=[]).stdout
+    result = recorded(job)
+    assert result["trace"]["unmatched_messages"] == 0
+    assert sum(row["bytes_received"] for row in result["functions"]) == 18 * 8
 
 
 def test_callbacks_that_call_mpi_throw_or_jump(every_mpi):

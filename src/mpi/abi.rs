@@ -26,7 +26,7 @@ pub struct Abi {
     pub no_op: Handle,
     pub byte: Handle,
     /// Open MPI's one request for every operation that is over at once.
-    finished_request: Handle,
+    pub finished_request: Handle,
     pub in_place: usize,
     pub status_ignore: usize,
     pub status_bytes: usize,
@@ -37,6 +37,7 @@ pub struct Abi {
     pub root: i32,
     pub thread_multiple: i32,
     pub error_in_status: i32,
+    error_truncated: i32,
     pub cartesian: i32,
     pub graph: i32,
 }
@@ -59,6 +60,7 @@ const MPICH: Abi = Abi {
     root: -3,
     thread_multiple: 3,
     error_in_status: 17,
+    error_truncated: 14,
     cartesian: 2,
     graph: 1,
 };
@@ -81,6 +83,7 @@ const STANDARD: Abi = Abi {
     root: -4,
     thread_multiple: 4096,
     error_in_status: 19,
+    error_truncated: 15,
     cartesian: 211,
     graph: 212,
 };
@@ -106,6 +109,7 @@ fn open_mpi(loaded: &Loaded) -> Option<Abi> {
         root: -4,
         thread_multiple: 3,
         error_in_status: 18,
+        error_truncated: 15,
         cartesian: 1,
         graph: 2,
     })
@@ -181,6 +185,16 @@ impl Abi {
             Family::Mpich => request >> 26 == 0b01_1011,
             Family::Standard => false,
         }
+    }
+
+    /// Whether the code says that a message was too long for its receive. Its class is in the low 7 bits.
+    pub fn is_truncation(&self, code: i32) -> bool {
+        code & 0x7f == self.error_truncated
+    }
+
+    /// Whether the code says that each status has a code of its own.
+    pub fn is_in_status(&self, code: i32) -> bool {
+        code & 0x7f == self.error_in_status
     }
 
     /// The source, tag and error.

@@ -62,8 +62,8 @@ fn parse(line: &'static str, group: Group) -> Option<Function> {
 pub enum Symbol {
     /// `MPI_Send`, or `PMPI_Send`. A large form has 64-bit counts.
     C { function: &'static Function, large: bool, profiling: bool },
-    /// `mpi_send_`, `MPI_SEND`, `mpi_send_f08ts_` and the like.
-    Fortran { function: &'static Function },
+    /// `mpi_send_`, `MPI_SEND`, `mpi_send_f08ts_` and the like, or their profiling names.
+    Fortran { function: &'static Function, profiling: bool },
 }
 
 /// What the Fortran bindings add to a name, before any trailing underscores.
@@ -80,7 +80,9 @@ impl Api {
 
     pub fn symbol(&self, symbol: &[u8]) -> Option<Symbol> {
         let (profiling, name) = match symbol {
-            [b'P', b'M', b'P', b'I', b'_', name @ ..] => (true, name),
+            [b'P', b'M', b'P', b'I', b'_', name @ ..]
+            | [b'p', b'm', b'p', b'i', b'_', name @ ..]
+            | [b'p', b'm', b'p', b'i', b'r', b'_', name @ ..] => (true, name),
             [b'M', b'P', b'I', b'_', name @ ..] | [b'm', b'p', b'i', b'_', name @ ..] => (false, name),
             _ => return None,
         };
@@ -90,9 +92,9 @@ impl Api {
             .iter()
             .fold(lower.trim_end_matches('_'), |rest, ending| rest.strip_suffix(ending).unwrap_or(rest));
         let function = *self.by_lower_name.get(plain)?;
-        match name.strip_prefix(function.short_name).filter(|_| symbol[0] != b'm') {
+        match name.strip_prefix(function.short_name).filter(|_| symbol[0].is_ascii_uppercase()) {
             Some(ending @ ("" | "_c")) => Some(Symbol::C { function, large: ending == "_c", profiling }),
-            _ => (!profiling).then_some(Symbol::Fortran { function }),
+            _ => Some(Symbol::Fortran { function, profiling }),
         }
     }
 }
@@ -106,17 +108,19 @@ mod tests {
         let api = Api::new(functions().leak());
         let meaning = |symbol: &str| match api.symbol(symbol.as_bytes()) {
             Some(Symbol::C { function, large, profiling }) => format!("C {} {large} {profiling}", function.short_name),
-            Some(Symbol::Fortran { function }) => format!("Fortran {}", function.short_name),
+            Some(Symbol::Fortran { function, profiling }) => format!("Fortran {} {profiling}", function.short_name),
             None => String::new(),
         };
         assert_eq!(meaning("MPI_Send"), "C Send false false");
         assert_eq!(meaning("PMPI_Send_c"), "C Send true true");
         assert_eq!(meaning("MPI_Status_c2f08"), "C Status_c2f08 false false");
-        assert_eq!(meaning("mpi_alloc_mem_cptr_"), "Fortran Alloc_mem");
+        assert_eq!(meaning("mpi_alloc_mem_cptr_"), "Fortran Alloc_mem false");
         let spellings = "mpi_send mpi_send_ mpi_send__ MPI_SEND MPI_Send_f08 mpi_send_f08_ mpi_send_f08ts_ \
             mpi_send_f08ts_large_ mpi_send_c_f08ts_";
-        spellings.split(' ').for_each(|symbol| assert_eq!(meaning(symbol), "Fortran Send", "{symbol}"));
-        let strangers = ["PMPI_SEND", "pmpi_send_", "MPI_Sender", "mpi_fortran_in_place_", "MPI_", "printf"];
+        spellings.split(' ').for_each(|symbol| assert_eq!(meaning(symbol), "Fortran Send false", "{symbol}"));
+        let profiling = ["PMPI_SEND", "pmpi_send_", "pmpir_send_f08ts_"];
+        profiling.iter().for_each(|symbol| assert_eq!(meaning(symbol), "Fortran Send true", "{symbol}"));
+        let strangers = ["MPI_Sender", "mpi_fortran_in_place_", "MPI_", "printf"];
         strangers.iter().for_each(|symbol| assert_eq!(meaning(symbol), "", "{symbol}"));
     }
 }

@@ -140,6 +140,15 @@ impl Importer<'_> {
         !self.loaded.containing(address).is_some_and(refused)
     }
 
+    /// The program calls its own Fortran wrappers directly, so their calls are caught beneath them.
+    fn has_own_wrapper_for(&self, profiling_name: &[u8]) -> bool {
+        let name = match profiling_name.strip_prefix(b"pmpir") {
+            Some(rest) => [b"mpi", rest].concat(),
+            None => profiling_name[1..].to_vec(),
+        };
+        self.object.is_program() && self.object.defines(&name)
+    }
+
     /// A tool's Fortran wrapper may go round the binding, and hide the call from us. If the tool wraps the C
     /// function too, we go round its Fortran wrapper instead, and it gets the call there.
     fn fortran_entry(&self, name: &[u8], function: &Function, target: usize) -> Option<usize> {
@@ -166,7 +175,7 @@ impl Binder {
         symbol: Symbol,
         target: impl FnOnce() -> Option<usize>,
     ) -> Option<usize> {
-        let (Symbol::C { function, .. } | Symbol::Fortran { function }) = symbol;
+        let (Symbol::C { function, .. } | Symbol::Fortran { function, .. }) = symbol;
         let shape = shapes::of(function, self.library.is_some());
         // With no sink, all that is left to do is to learn the rank, and report the settings' problems.
         let wanted =
@@ -176,6 +185,7 @@ impl Binder {
         }
         match symbol {
             Symbol::Fortran { .. } if from.is_binding => None,
+            Symbol::Fortran { profiling: true, .. } if !from.has_own_wrapper_for(name) => None,
             Symbol::Fortran { .. } => {
                 let target = from.fortran_entry(name, function, target()?)?;
                 *self

@@ -105,7 +105,17 @@ impl Binding {
                 let ranged = entered.caller != Caller::NONE && thread.returned(entered.caller, end);
                 if let Some(library) = self.library {
                     let (function, large) = (self.function, self.large);
-                    decode(&mut Call { args, library, function, large, begin, end, ranged, thread });
+                    decode(&mut Call {
+                        args,
+                        library,
+                        function,
+                        large,
+                        begin,
+                        end,
+                        ranged,
+                        is_truncated: false,
+                        thread,
+                    });
                 }
                 if ranged {
                     thread.leave(end);
@@ -136,23 +146,66 @@ impl Binding {
         found_nothing: impl FnOnce() -> bool,
         decode: impl FnOnce(&mut Call),
     ) -> usize {
+        // SAFETY: the caller's promise.
+        unsafe {
+            self.trace_any_outcome(
+                args,
+                is_poll,
+                found_nothing,
+                #[inline(always)]
+                |call, code| {
+                    if code == SUCCESS {
+                        decode(call);
+                    }
+                },
+            )
+        }
+    }
+
+    /// Like `trace`, for a blocking receive, whose arguments have been accepted even if its message was too long.
+    ///
+    /// # Safety
+    /// As for `forward`.
+    #[inline(always)]
+    pub unsafe fn trace_receive(&self, args: Args, decode: impl FnOnce(&mut Call)) -> usize {
+        // SAFETY: the caller's promise.
+        unsafe {
+            self.trace_any_outcome(
+                args,
+                false,
+                || false,
+                #[inline(always)]
+                |call, code| {
+                    call.is_truncated = code != SUCCESS;
+                    if code == SUCCESS || call.library.abi.is_truncation(code) {
+                        decode(call);
+                    }
+                },
+            )
+        }
+    }
+
+    #[inline(always)]
+    unsafe fn trace_any_outcome(
+        &self,
+        args: Args,
+        is_poll: bool,
+        found_nothing: impl FnOnce() -> bool,
+        decode: impl FnOnce(&mut Call, i32),
+    ) -> usize {
         crate::sources::counters::libraries::read_if_due();
         let entered = self.enter(args, || is_poll);
         // SAFETY: the caller's promise.
         let result: usize = unsafe { self.forward(entered, args) };
-        let succeeded = error_handlers::true_code(result, entered.begin) == SUCCESS;
-        if is_poll && succeeded && entered.begin.is_some() && found_nothing() {
+        let code = error_handlers::true_code(result, entered.begin);
+        if is_poll && code == SUCCESS && entered.begin.is_some() && found_nothing() {
             entered.poll_failed();
         } else {
             self.leave(
                 entered,
                 args,
                 #[inline(always)]
-                |call| {
-                    if succeeded {
-                        decode(call);
-                    }
-                },
+                |call| decode(call, code),
             );
         }
         result
@@ -180,6 +233,8 @@ pub struct Call<'a> {
     pub begin: Ticks,
     pub end: Ticks,
     ranged: bool,
+    /// The message was too long. It books no bytes, but it has been taken, or every later match would shift.
+    pub is_truncated: bool,
     pub thread: &'a mut Thread,
 }
 

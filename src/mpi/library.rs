@@ -9,6 +9,7 @@ use std::sync::{Mutex, PoisonError};
 use super::abi::{Abi, Family, Handle, SUCCESS, Status, UNDEFINED};
 use super::communicators::Communicators;
 use super::datatypes::Datatypes;
+use super::early_failures::EarlyFailures;
 use super::requests::Requests;
 use crate::loader::{Loaded, Object};
 use crate::process::{self, Identity};
@@ -44,6 +45,7 @@ pub struct Library {
     pub datatypes: Datatypes,
     pub communicators: Communicators,
     pub requests: Requests,
+    pub early_failures: EarlyFailures,
 }
 
 /// A place for an answer, as an argument.
@@ -61,11 +63,13 @@ impl Library {
             abi: Abi::of(object, loaded)?,
             functions: QUERIES.iter().map(find).collect::<Option<_>>()?,
             threaded: AtomicBool::new(true),
-            finished_send: AtomicUsize::new(0),
+            // Open MPI has it after 5.0.11.
+            finished_send: object.lookup(b"ompi_request_empty_send").unwrap_or(0).into(),
             sessions: Mutex::default(),
             datatypes: Datatypes::default(),
             communicators: Communicators::default(),
             requests: Requests::default(),
+            early_failures: EarlyFailures::default(),
         })
     }
 
@@ -173,7 +177,10 @@ impl Library {
         let level =
             (!has_sessions && self.has_world()).then(|| unsafe { self.answer::<i32>(Query::Query_thread, &[]) });
         self.threaded.store(level.flatten().is_none_or(|level| level >= self.abi.thread_multiple), Ordering::Relaxed);
-        if self.abi.family != Family::OpenMpi && self.has_world() {
+        if self.abi.family == Family::OpenMpi {
+            // SAFETY: it is Open MPI, and has started.
+            unsafe { self.early_failures.learn_layout(&self.abi) };
+        } else if self.has_world() {
             self.learn_finished_send();
         }
     }

@@ -11,6 +11,7 @@ mod call;
 mod communicator;
 mod communicators;
 mod datatypes;
+mod early_failures;
 mod error_handlers;
 mod fortran;
 mod handle_map;

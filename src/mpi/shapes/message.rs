@@ -1,13 +1,18 @@
 //! Sends, receives and probes.
 
-use super::{StatusRoom, handle_to_free, last_status, traced};
+use std::sync::Once;
+
+use mpinvtx_format::NoteKind;
+
+use super::{StatusRoom, handle_to_free, last_status};
 use crate::event::{Operation, Record};
 use crate::loader::detour::Args;
-use crate::mpi::abi::{Family, Status, StatusField};
+use crate::mpi::abi::{Family, Handle, Status, StatusField};
 use crate::mpi::api::Mode;
 use crate::mpi::call::{Binding, Call};
 use crate::mpi::communicator::Communicator;
 use crate::mpi::requests::{Outcome, Pending};
+use crate::sinks::recorder;
 
 /// A record with the peer at this position and the tag after it. None for `MPI_PROC_NULL`.
 #[inline(always)]
@@ -26,7 +31,8 @@ pub unsafe fn arrival(call: &Call, posted: &Record, comm: Option<&Communicator>,
         let source = || library.abi.status_field(status, StatusField::Source);
         let peer = comm.map_or(posted.peer, |comm| comm.world_rank(library, source()));
         let tag = library.abi.status_field(status, StatusField::Tag);
-        Record { operation: Operation::Receive, peer, tag, received: library.status_size(status), ..*posted }
+        let received = if call.is_truncated { 0 } else { library.status_size(status) };
+        Record { operation: Operation::Receive, peer, tag, received, ..*posted }
     }
 }
 
@@ -86,18 +92,28 @@ unsafe fn send_and_receive(call: &mut Call, source: usize, receive_count: usize)
     // SAFETY: source, tag and communicator follow one another.
     unsafe {
         let comm = call.communicator(source + 2)?;
-        if let Some(sent) = outgoing(call, comm) {
-            // One request stands for both halves, and is kept for the receive.
-            if call.args.int(source) == call.library.abi.proc_null { call.book(sent) } else { call.emit(&sent) }
+        let Some(sent) = outgoing(call, comm) else { return incoming(call, comm, source) };
+        // One request stands for both halves, and is kept for the receive.
+        if call.args.int(source) == call.library.abi.proc_null {
+            call.book(sent)
+        } else {
+            call.emit(&sent)
         }
         if call.function.mode == Mode::Request && call.library.abi.family != Family::OpenMpi {
             let posted = addressed(call, Operation::Post, comm, source)?;
             let wildcard = (call.args.int(source) == call.library.abi.any_source).then_some(comm);
             call.post(Record { received: call.bytes(receive_count), ..posted }, Outcome::Declared, wildcard);
+            note_declared_size();
             return Some(());
         }
         incoming(call, comm, source)
     }
+}
+
+fn note_declared_size() {
+    static NOTED: Once = Once::new();
+    let text = "this MPI does not say what MPI_Isendrecv has received, so the bytes received are an upper bound";
+    NOTED.call_once(|| recorder::note(NoteKind::Coarse, text));
 }
 
 /// Both sides name the same number of bytes, and no wildcard.
@@ -169,22 +185,24 @@ pub unsafe extern "C-unwind" fn receive_matched(binding: &'static Binding, args:
         if binding.function.mode == Mode::Blocking {
             room.stand_in(binding, args);
         }
-        traced(binding, args, &mut |call| {
-            let (requests, threaded) = (&call.library.requests, call.is_threaded());
-            let mut matched = None;
-            requests
-                .by_message
-                .visit(threaded, message?, call.begin, |pending| matched.replace(pending.record).is_some());
-            let record = matched?;
-            if call.function.mode == Mode::Blocking {
-                call.emit(&arrival(call, &record, None, last_status(call)?));
-            } else {
-                call.emit(&Record { operation: Operation::Sync, request: 0, ..record });
-                requests
-                    .by_request
-                    .post(threaded, call.handle_behind(4), || Pending::new(record, Outcome::Message, call.end));
-            }
-            Some(())
-        })
+        binding.trace_receive(args, |call| _ = message.and_then(|message| take_matched(call, message)))
     }
+}
+
+unsafe fn take_matched(call: &mut Call, message: Handle) -> Option<()> {
+    let (requests, threaded) = (&call.library.requests, call.is_threaded());
+    let mut matched = None;
+    requests.by_message.visit(threaded, message, call.begin, |pending| matched.replace(pending.record).is_some());
+    let record = matched?;
+    // SAFETY: the last argument is the status or the request, as the mode says.
+    unsafe {
+        if call.function.mode == Mode::Blocking {
+            call.emit(&arrival(call, &record, None, last_status(call)?));
+        } else {
+            call.emit(&Record { operation: Operation::Sync, request: 0, ..record });
+            let pending = || Pending::new(record, Outcome::Message, call.end);
+            requests.by_request.post(threaded, call.handle_behind(4), pending);
+        }
+    }
+    Some(())
 }

@@ -10,6 +10,8 @@ mod handles;
 mod lifecycle;
 mod message;
 mod one_sided;
+mod request;
+mod room;
 
 use super::abi::Status;
 use super::api::{Function, Mode};
@@ -79,10 +81,10 @@ pub fn of(function: &Function, abi_is_known: bool) -> Shape {
         "send_partitioned" => Decoded(message::partitioned::<true>),
         "receive_partitioned" => Decoded(message::partitioned::<false>),
 
-        "start" => Handler(completion::start::<false>),
-        "start_all" => Handler(completion::start::<true>),
-        "cancel" => Handler(completion::cancel),
-        "free_request" => Handler(completion::free_request),
+        "start" => Handler(request::start::<false>),
+        "start_all" => Handler(request::start::<true>),
+        "cancel" => Handler(request::cancel),
+        "free_request" => Handler(request::free_request),
         "poll" => Handler(completion::poll),
         "wait" => Handler(complete::<ONE, WAIT>),
         "waitall" => Handler(complete::<EVERY, WAIT>),
@@ -181,7 +183,6 @@ unsafe extern "C-unwind" fn plain<R>(binding: &'static Binding, args: Args) -> R
     result
 }
 
-#[inline(never)]
 unsafe extern "C-unwind" fn decoded(binding: &'static Binding, args: Args) -> usize {
     // SAFETY: the decoder is that of the function's shape.
     unsafe { binding.trace(args, |call| _ = (binding.decode)(call)) }
@@ -192,7 +193,7 @@ unsafe extern "C-unwind" fn decoded_with_status(binding: &'static Binding, args:
     // SAFETY: the last argument is a status, and the room outlives the call.
     unsafe {
         room.stand_in(binding, args);
-        decoded(binding, args)
+        binding.trace_receive(args, |call| _ = (binding.decode)(call))
     }
 }
 
