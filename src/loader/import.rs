@@ -6,6 +6,7 @@ use super::{Loaded, Object, detour};
 use crate::arch::{RELOCATION_GLOBAL_DATA, RELOCATION_JUMP_SLOT, RELOCATION_WORD};
 
 /// `Elf64_Rela`.
+#[derive(Clone, Copy)]
 #[repr(C)]
 pub(super) struct Relocation {
     pub offset: usize,

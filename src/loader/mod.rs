@@ -14,6 +14,8 @@ use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::sync::{Mutex, PoisonError};
 
+use rustc_hash::FxHashSet;
+
 pub use hooks::{Choose, Hooks};
 pub use import::Import;
 pub use object::Object;
@@ -78,7 +80,7 @@ pub fn scan_if_changed(scan: impl FnOnce(&Loaded)) {
             if let Some(scan) = scan.take_if(|_| info.dlpi_adds == adds) {
                 SCANNING.store(true, Ordering::Relaxed);
                 let mut loaded = list();
-                note_new_objects(&mut loaded, info.dlpi_subs);
+                note_new_objects(&mut loaded, adds - SCANNED_ADDS.load(Ordering::Relaxed), info.dlpi_subs);
                 scan(&loaded);
                 SCANNING.store(false, Ordering::Relaxed);
                 SCANNED_ADDS.store(adds, Ordering::Release);
@@ -93,25 +95,31 @@ pub fn inspect<R>(read: impl FnOnce(&Loaded) -> R) -> R {
         let mut loaded = list();
         let seen = SEEN.lock().unwrap_or_else(PoisonError::into_inner);
         for object in &mut loaded.objects {
-            object.from_start = seen.objects.get(&(object.headers.as_ptr() as usize)) == Some(&true);
+            object.from_start = seen.objects.get(&key(object)) == Some(&true);
         }
         drop(seen);
         read(&loaded)
     })
 }
 
-fn note_new_objects(loaded: &mut Loaded, removals: u64) {
+/// `added` objects have been loaded since the last scan, and `removals` ever unloaded.
+fn note_new_objects(loaded: &mut Loaded, added: u64, removals: u64) {
     let mut seen = SEEN.lock().unwrap_or_else(PoisonError::into_inner);
     let first_scan = seen.objects.is_empty();
     if std::mem::replace(&mut seen.removals, removals) != removals {
-        // Another object may now lie at the same address.
-        seen.objects.retain(|_, from_start| *from_start);
+        // A new object may lie where an old one did. The loader puts new ones at the end of its list.
+        let older = &loaded.objects[..loaded.objects.len().saturating_sub(added as usize)];
+        let older: FxHashSet<_> = older.iter().map(key).collect();
+        seen.objects.retain(|key, from_start| *from_start || older.contains(key));
     }
     for object in &mut loaded.objects {
-        let key = object.headers.as_ptr() as usize;
-        object.is_new = !seen.objects.contains_key(&key);
-        object.from_start = *seen.objects.entry(key).or_insert(first_scan);
+        object.is_new = !seen.objects.contains_key(&key(object));
+        object.from_start = *seen.objects.entry(key(object)).or_insert(first_scan);
     }
+}
+
+fn key(object: &Object) -> usize {
+    object.headers.as_ptr() as usize
 }
 
 /// An object is listed before it is relocated. `dladdr` takes the lock that `dlopen` holds from start to end.

@@ -1,5 +1,6 @@
 //! One loaded ELF object, read from memory with no help from the dynamic linker.
 
+use std::cell::OnceCell;
 use std::ffi::CStr;
 use std::ops::Range;
 
@@ -34,7 +35,9 @@ pub struct Object<'a> {
     pub from_start: bool,
     /// No earlier scan has seen it.
     pub is_new: bool,
-    tables: Tables,
+    tables: OnceCell<Tables>,
+    /// Several sources walk them in one scan. References here would make `'a` invariant.
+    imports: OnceCell<Vec<(*const [u8], Relocation)>>,
 }
 
 /// From the dynamic section; zero where an entry is absent.
@@ -62,9 +65,12 @@ impl<'a> Object<'a> {
             (CStr::from_ptr(info.dlpi_name), std::slice::from_raw_parts(info.dlpi_phdr, info.dlpi_phnum.into()))
         };
         let base = info.dlpi_addr as usize;
-        let mut object = Self { base, path, headers, from_start: false, is_new: false, tables: Tables::default() };
-        object.tables = object.read_tables();
-        object
+        let (tables, imports) = Default::default();
+        Self { base, path, headers, from_start: false, is_new: false, tables, imports }
+    }
+
+    fn tables(&self) -> &Tables {
+        self.tables.get_or_init(|| self.read_tables())
     }
 
     fn read_tables(&self) -> Tables {
@@ -74,21 +80,21 @@ impl<'a> Object<'a> {
         let entries = unsafe { std::slice::from_raw_parts(section.start as *const [usize; 2], section.len() / 16) };
         for &[tag, value] in entries.iter().take_while(|[tag, _]| *tag != 0) {
             // glibc adds the base in place, except where the section is read-only, as in the vDSO.
-            let address = if self.contains(value) { value } else { value.wrapping_add(self.base) };
+            let address = || if self.contains(value) { value } else { value.wrapping_add(self.base) };
             match tag {
-                DT_STRTAB => tables.strings = address,
-                DT_SYMTAB => tables.symbols = address,
-                DT_GNU_HASH => tables.gnu_hash = address,
-                DT_HASH => tables.hash = address,
-                DT_JMPREL => tables.jump_relocations = address,
-                DT_RELA => tables.data_relocations = address,
+                DT_STRTAB => tables.strings = address(),
+                DT_SYMTAB => tables.symbols = address(),
+                DT_GNU_HASH => tables.gnu_hash = address(),
+                DT_HASH => tables.hash = address(),
+                DT_JMPREL => tables.jump_relocations = address(),
+                DT_RELA => tables.data_relocations = address(),
                 DT_SONAME => tables.soname = value,
                 DT_PLTRELSZ => tables.jump_bytes = value,
                 DT_RELASZ => tables.data_bytes = value,
                 DT_RELACOUNT => tables.relative_count = value,
-                DT_VERSYM => tables.versions.of_symbols = address,
-                DT_VERDEF => tables.versions.defined = address,
-                DT_VERNEED => tables.versions.needed = address,
+                DT_VERSYM => tables.versions.of_symbols = address(),
+                DT_VERDEF => tables.versions.defined = address(),
+                DT_VERNEED => tables.versions.needed = address(),
                 _ => {}
             }
         }
@@ -131,7 +137,7 @@ impl<'a> Object<'a> {
 
     /// The soname, or else the last part of the path.
     pub fn name(&self) -> &'a [u8] {
-        match self.tables.soname {
+        match self.tables().soname {
             0 => self.path.to_bytes().rsplit(|&byte| byte == b'/').next().unwrap_or_default(),
             offset => self.string(offset),
         }
@@ -170,12 +176,12 @@ impl<'a> Object<'a> {
 
     fn string(&self, offset: usize) -> &'a [u8] {
         // SAFETY: offsets come from this object's own tables, which the loader has trusted already.
-        unsafe { CStr::from_ptr((self.tables.strings + offset) as _) }.to_bytes()
+        unsafe { CStr::from_ptr((self.tables().strings + offset) as _) }.to_bytes()
     }
 
     fn symbol(&self, index: u32) -> &'a Elf64_Sym {
         // SAFETY: as for `string`.
-        unsafe { &*(self.tables.symbols as *const Elf64_Sym).add(index as usize) }
+        unsafe { &*(self.tables().symbols as *const Elf64_Sym).add(index as usize) }
     }
 
     /// The address of a symbol that this object exports. An indirect function has none until it is resolved.
@@ -186,7 +192,7 @@ impl<'a> Object<'a> {
 
     /// The function that the dynamic linker would take from this object for an import.
     pub(super) fn binding(&self, name: &[u8], version: Option<&[u8]>) -> Option<usize> {
-        let ranked = |rank| self.find(name, |index| self.tables.versions.rank_when_unversioned(index) == Some(rank));
+        let ranked = |rank| self.find(name, |index| self.tables().versions.rank_when_unversioned(index) == Some(rank));
         let symbol = match version {
             Some(wanted) => self.find(name, |index| self.version(index).is_none_or(|version| version == wanted)),
             None => ranked(0).or_else(|| ranked(1)),
@@ -202,7 +208,7 @@ impl<'a> Object<'a> {
     }
 
     pub(super) fn version(&self, symbol: u32) -> Option<&'a [u8]> {
-        self.tables.versions.name_offset(symbol).map(|offset| self.string(offset))
+        self.tables().versions.name_offset(symbol).map(|offset| self.string(offset))
     }
 
     pub(super) fn is_function(&self, symbol: u32) -> bool {
@@ -217,7 +223,7 @@ impl<'a> Object<'a> {
         };
         // SAFETY: as for `string`; the indices follow the layout of each kind of table.
         let word = |table: usize, index: u32| unsafe { *(table as *const u32).add(index as usize) };
-        match (self.tables.gnu_hash, self.tables.hash) {
+        match (self.tables().gnu_hash, self.tables().hash) {
             (0, 0) => None,
             (0, table) => {
                 let buckets = word(table, 0);
@@ -253,19 +259,28 @@ impl<'a> Object<'a> {
 
     /// The words in which the loader puts the address of a named symbol.
     pub fn imports(&self) -> impl Iterator<Item = Import<'_>> {
+        self.imports.get_or_init(|| self.read_imports()).iter().map(|(name, relocation)| {
+            // SAFETY: the name is in this object's table of strings.
+            Import::new(self, unsafe { &**name }, self.base.wrapping_add(relocation.offset), relocation)
+        })
+    }
+
+    fn read_imports(&self) -> Vec<(*const [u8], Relocation)> {
         let table = |address: usize, bytes: usize| match address {
             0 => &[][..],
             // SAFETY: as for `string`.
             _ => unsafe { std::slice::from_raw_parts(address as *const Relocation, bytes / size_of::<Relocation>()) },
         };
-        let tables = &self.tables;
-        let data = table(tables.data_relocations, tables.data_bytes).iter().skip(tables.relative_count);
-        table(tables.jump_relocations, tables.jump_bytes).iter().chain(data).filter_map(|relocation| {
+        let is_writable = |header: &&Elf64_Phdr| header.p_type == PT_LOAD && header.p_flags & PF_W != 0;
+        let writable: Vec<_> = self.headers.iter().filter(is_writable).map(|header| self.span(header)).collect();
+        let is_usable = |relocation: &&Relocation| {
             let slot = self.base.wrapping_add(relocation.offset);
-            let usable = relocation.names_an_address() && slot.is_multiple_of(8) && self.flags_at(slot) & PF_W != 0;
-            let name = usable.then(|| self.string(self.symbol(relocation.symbol()).st_name as usize))?;
-            Some(Import::new(self, name, slot, relocation))
-        })
+            relocation.names_an_address() && slot.is_multiple_of(8) && writable.iter().any(|span| span.contains(&slot))
+        };
+        let tables = self.tables();
+        let data = table(tables.data_relocations, tables.data_bytes).iter().skip(tables.relative_count);
+        let usable = table(tables.jump_relocations, tables.jump_bytes).iter().chain(data).filter(is_usable);
+        usable.map(|&it| (std::ptr::from_ref(self.string(self.symbol(it.symbol()).st_name as usize)), it)).collect()
     }
 }
 

@@ -133,7 +133,7 @@ impl Tracer {
     }
 
     fn patch_entries(&mut self, object: &Object, threads: &mut OtherThreads) {
-        // After any `dlclose`, objects are called new whether or not they have been loaded again.
+        // After a `dlclose`, an object may be called new though it has not been loaded again.
         let still_there = |(&address, jump): (&usize, &Jump)| {
             // SAFETY: it lies in a segment of a loaded object.
             object.contains(address)
