@@ -29,6 +29,12 @@ pub fn roughly(microseconds: u64) -> Ticks {
     microseconds * crate::arch::rough_ticks_per_microsecond()
 }
 
+/// Marks a branch as seldom taken. Behind a few even branches the compiler takes the usual path for cold, and stops
+/// inlining it.
+#[cold]
+#[inline(always)]
+pub fn rarely() {}
+
 /// Why sinks are asked to pass on what they hold.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Flush {

@@ -10,7 +10,7 @@ use std::sync::atomic::{AtomicBool, AtomicU32, Ordering, compiler_fence};
 use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
 use std::time::{Duration, Instant};
 
-use super::{Flush, Thread};
+use super::{Flush, Thread, rarely};
 use crate::sinks::Sinks;
 use crate::{arch, process};
 
@@ -64,12 +64,14 @@ pub(crate) fn prepare() {
 #[inline(always)]
 pub fn with_thread<R>(work: impl FnOnce(&mut Thread) -> R) -> Option<R> {
     if !process::is_on() {
+        rarely();
         return None;
     }
     let word = own_word();
     // SAFETY: any other value is the address of this thread's seat, which only this thread frees.
     let seat = unsafe { &*(if word > UNTRACED { word } else { take_seat(word)? } as *const Seat) };
     if seat.busy.load(Ordering::Relaxed) {
+        rarely();
         return None;
     }
     if !seat.claim() {

@@ -11,7 +11,7 @@ use super::library::Library;
 use super::requests::{Outcome, Pending};
 use super::shapes::Decode;
 use super::{error_handlers, fortran};
-use crate::event::{self, Caller, Operation, Range, Record, Start, Thread, Ticks};
+use crate::event::{self, Caller, Operation, Range, Record, Start, Thread, Ticks, rarely};
 use crate::loader::detour::Args;
 use crate::process;
 use crate::sinks::Sink;
@@ -60,14 +60,17 @@ impl Binding {
     /// `is_poll` is a closure so that each handler gets its own `catch_unwind`: one that is shared is not inlined.
     #[inline(always)]
     pub fn enter(&self, args: Args, is_poll: impl FnOnce() -> bool) -> Entered {
-        let (target, caller, begin) = match fortran::take_entry(self.function) {
+        let (target, mut caller, begin) = match fortran::take_entry(self.function) {
             Some(entry) => (self.fortran_target, entry.caller, Some(entry.begin)),
             None => (self.target, if self.beneath { Caller::NONE } else { args.caller() }, None),
         };
-        let caller = if self.function.selected && !process::is_paused() { caller } else { Caller::NONE };
+        if !self.function.selected || process::is_paused() {
+            rarely();
+            caller = Caller::NONE;
+        }
         let begin = event::with_thread(
             #[inline(always)]
-            |thread| {
+            move |thread| {
                 let range = Range::of_call(self.function.name, caller, begin.unwrap_or_else(event::now));
                 match (caller != Caller::NONE, is_poll()) {
                     (true, true) => thread.enter_poll(range),
@@ -75,7 +78,7 @@ impl Binding {
                         thread.latest_call = Some(Latest { binding: self.into(), args });
                         thread.enter(range, Start::Now);
                     }
-                    (false, _) => {}
+                    (false, _) => rarely(),
                 }
                 range.begin
             },
@@ -97,7 +100,7 @@ impl Binding {
     /// Lets `decode` record what the call did, and ends its range.
     #[inline(always)]
     pub fn leave(&self, entered: Entered, args: Args, decode: impl FnOnce(&mut Call)) {
-        let Some(begin) = entered.begin else { return };
+        let Some(begin) = entered.begin else { return rarely() };
         event::with_thread(
             #[inline(always)]
             |thread| {
@@ -199,7 +202,7 @@ impl Binding {
         let result: usize = unsafe { self.forward(entered, args) };
         let code = error_handlers::true_code(result, entered.begin);
         if is_poll && code == SUCCESS && entered.begin.is_some() && found_nothing() {
-            entered.poll_failed();
+            entered.poll_failed(|| {});
         } else {
             self.leave(
                 entered,
@@ -213,14 +216,16 @@ impl Binding {
 }
 
 impl Entered {
+    /// The closure does nothing, and is there for the same reason as that of [`Binding::enter`].
     #[inline(always)]
-    pub fn poll_failed(self) {
-        if self.caller != Caller::NONE {
-            event::with_thread(
-                #[inline(always)]
-                |thread| thread.poll_failed(self.caller),
-            );
+    pub fn poll_failed(self, _: impl FnOnce()) {
+        if self.caller == Caller::NONE {
+            return rarely();
         }
+        event::with_thread(
+            #[inline(always)]
+            move |thread| thread.poll_failed(self.caller),
+        );
     }
 }
 
@@ -244,6 +249,7 @@ impl Call<'_> {
         if self.ranged {
             self.thread.record(self.function.name, record);
         } else {
+            rarely();
             // A copy that the compiler cannot undo, so that only this path needs the record in memory.
             self.thread.record_unranged(self.function.name, &std::hint::black_box(*record), self.end);
         }

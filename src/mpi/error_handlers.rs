@@ -27,7 +27,11 @@ fn latest_run<'a>() -> &'a Cell<Run> {
 #[inline(always)]
 pub fn true_code(result: usize, begin: Option<Ticks>) -> i32 {
     let has_run = begin.is_some_and(|begin| latest_run().get().time > begin);
-    if has_run && result as i32 == SUCCESS { latest_run().get().code } else { result as i32 }
+    if has_run && result as i32 == SUCCESS {
+        event::rarely();
+        return latest_run().get().code;
+    }
+    result as i32
 }
 
 /// Has the function in the first argument announce itself. MPI has no call that gives it back.

@@ -125,21 +125,29 @@ impl Table {
             threaded,
             #[inline(always)]
             |slot| {
-                let mut earlier = None;
-                if self.any_aside.load(Ordering::Relaxed) && slot.as_ref().is_none_or(|pending| pending.posted > begin)
-                {
-                    earlier = self.take_aside(handle, begin);
+                if self.any_aside.load(Ordering::Relaxed) {
+                    self.bring_back(handle, begin, slot);
                 }
-                let place = if earlier.is_some() { &mut earlier } else { slot };
-                let Some(pending) = place else { return };
-                if !work(pending) {
-                    *place = None;
+                if slot.as_mut().is_some_and(|pending| !work(pending)) {
+                    *slot = None;
                 }
             },
         );
     }
 
+    /// Puts the operation of that time in the slot, if it has been moved aside.
     #[cold]
+    fn bring_back(&self, handle: Handle, begin: Ticks, slot: &mut Option<Pending>) {
+        if slot.as_ref().is_none_or(|pending| pending.posted > begin)
+            && let Some(earlier) = self.take_aside(handle, begin)
+        {
+            if slot.is_some() {
+                self.move_aside(handle, slot);
+            }
+            *slot = Some(earlier);
+        }
+    }
+
     fn take_aside(&self, handle: Handle, begin: Ticks) -> Option<Pending> {
         let mut aside = self.aside.lock().unwrap_or_else(PoisonError::into_inner);
         let earlier = aside.get_mut(&handle)?;

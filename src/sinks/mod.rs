@@ -8,7 +8,7 @@ mod roctx;
 
 pub(crate) use nvtx::capture::trigger as capture_trigger;
 
-use crate::event::{CommunicatorInfo, Flush, Fold, Name, Range, Record, Start, Ticks};
+use crate::event::{CommunicatorInfo, Flush, Fold, Name, Range, Record, Start, Ticks, rarely};
 use crate::process::Identity;
 
 /// Looks for tools, without touching them, and tells whether any sink is wanted.
@@ -68,11 +68,10 @@ macro_rules! sink_methods {
                 if let Some(sink) = &mut self.recorder {
                     sink.$method($($argument),*);
                 }
-                if let Some(sink) = &mut self.itt {
-                    sink.$method($($argument),*);
-                }
-                if let Some(sink) = &mut self.roctx {
-                    sink.$method($($argument),*);
+                if let Some(others) = &mut self.others {
+                    rarely();
+                    others.itt.iter_mut().for_each(|sink| sink.$method($($argument),*));
+                    others.roctx.iter_mut().for_each(|sink| sink.$method($($argument),*));
                 }
             })*
         }
@@ -113,6 +112,11 @@ sink_methods! {
 pub struct Sinks {
     nvtx: Option<nvtx::Row>,
     recorder: Option<recorder::Row>,
+    others: Option<Box<Others>>,
+}
+
+/// The sinks that are seldom on, behind one test.
+struct Others {
     itt: Option<itt::Tasks>,
     roctx: Option<&'static roctx::Roctx>,
 }
@@ -120,11 +124,8 @@ pub struct Sinks {
 impl Sinks {
     /// `index` is 0 for the main thread, and counts the others in order of their first event.
     pub(crate) fn new(index: u32, tid: u32) -> Self {
-        Self {
-            nvtx: nvtx::Row::new(index, tid),
-            recorder: recorder::Row::new(),
-            itt: itt::Tasks::new(),
-            roctx: roctx::Roctx::get(),
-        }
+        let (nvtx, recorder) = (nvtx::Row::new(index, tid), recorder::Row::new());
+        let (itt, roctx) = (itt::Tasks::new(), roctx::Roctx::get());
+        Self { nvtx, recorder, others: (itt.is_some() || roctx.is_some()).then(|| Box::new(Others { itt, roctx })) }
     }
 }

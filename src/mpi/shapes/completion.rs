@@ -3,6 +3,7 @@
 use super::plain;
 use super::request::{cancellation, discard, finish, note_done};
 use super::room::with_room;
+use crate::event::rarely;
 use crate::loader::detour::Args;
 use crate::mpi::abi::{Handle, SUCCESS, Status, StatusField};
 use crate::mpi::call::{Binding, Call};
@@ -75,28 +76,30 @@ unsafe fn complete_in<const WHICH: u8, const HOW: u8>(
     // and afterwards only what it has written.
     unsafe {
         let Some(library) = binding.library.filter(|_| !requests.is_null() || count == 0) else {
+            rarely();
             return plain(binding, args);
         };
         let abi = &library.abi;
         abi.copy_handles(requests, room.cast(), count);
-        let (mut statuses, mut has_failed) = (args.pointer::<u8>(status_position), false);
+        let (mut statuses, mut known_code) = (args.pointer::<u8>(status_position), SUCCESS);
         if statuses as usize == abi.status_ignore {
             statuses = room.add(count).cast();
-            has_failed = (WHICH, HOW) == (EVERY, WAIT) && library.early_failures.found(requests, count, statuses);
-            if !has_failed {
+            if (WHICH, HOW) == (EVERY, WAIT) && library.early_failures.found(requests, count, statuses) {
+                known_code = abi.error_in_status;
+            } else {
                 args.replace(status_position, statuses as usize);
             }
         }
         let entered = binding.enter(args, || HOW != WAIT);
         let result: usize = binding.forward(entered, args);
-        let code = if has_failed { abi.error_in_status } else { error_handlers::true_code(result, entered.begin) };
+        let code = error_handlers::true_code(result, entered.begin) | known_code;
         // A test's flag comes before its status; `Testsome` has a count instead.
         if HOW != WAIT
             && code == SUCCESS
             && entered.begin.is_some()
             && args.pointer::<i32>(if WHICH == SOME { 2 } else { status_position - 1 }).read() == 0
         {
-            entered.poll_failed();
+            entered.poll_failed(|| {});
             return result;
         }
         binding.leave(

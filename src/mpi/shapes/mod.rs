@@ -175,6 +175,7 @@ impl Shape {
     }
 }
 
+#[inline(never)]
 unsafe extern "C-unwind" fn plain<R>(binding: &'static Binding, args: Args) -> R {
     let entered = binding.enter(args, || false);
     // SAFETY: the shape says what the function returns.

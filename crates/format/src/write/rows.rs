@@ -34,10 +34,10 @@ type Key = (u64, u64);
 pub(super) struct Node {
     pub cell: Cell,
     pub site: SiteId,
-    pub parent: u32,
+    parent: u32,
     name: NameId,
     kind: Kind,
-    pub flags: u8,
+    flags: u8,
     /// The size of the message that it booked last, and its block.
     pub sizes: (u64, Option<Cell>),
     pub polls: Option<Cell>,
@@ -46,13 +46,14 @@ pub(super) struct Node {
 }
 
 pub(super) struct Rows {
-    /// Node 0 is the root, which is no row.
-    pub nodes: Vec<Node>,
-    pub current: u32,
+    /// Node 0 is the root, which is no row. None is ever removed.
+    nodes: Vec<Node>,
+    /// These two, like every node's `parent` and `next`, are indices of nodes.
+    current: u32,
     previous: u32,
     index: FxHashMap<Key, u32>,
     /// For each open detached row, the range around it and when that was entered.
-    pub around_detached: Vec<(u32, u64)>,
+    around_detached: Vec<(u32, u64)>,
 }
 
 impl Rows {
@@ -60,6 +61,58 @@ impl Rows {
     pub fn new(scratch: Cell) -> Self {
         let nodes = vec![Node::new(scratch, SiteId(0), 0, (NameId(u32::MAX), Kind::Other), row::DETACHED)];
         Self { nodes, current: 0, previous: 0, index: FxHashMap::default(), around_detached: Vec::new() }
+    }
+
+    pub fn root(&self) -> &Node {
+        &self.nodes[0]
+    }
+
+    pub fn node(&mut self, row: RowId) -> &mut Node {
+        &mut self.nodes[row.0 as usize]
+    }
+
+    /// The innermost open range, or the root.
+    #[inline(always)]
+    pub fn current(&mut self) -> (RowId, &mut Node) {
+        // SAFETY: see the field.
+        (RowId(self.current), unsafe { self.nodes.get_unchecked_mut(self.current as usize) })
+    }
+
+    #[inline(always)]
+    pub fn enter(&mut self, row: RowId, ticks: u64) -> SiteId {
+        let node = &self.nodes[row.0 as usize];
+        let (site, cell) = (node.site, node.cell);
+        if node.is_detached() {
+            self.enter_detached(cell);
+        }
+        cell.set(row::LAST, ticks | row::OPEN);
+        self.current = row.0;
+        site
+    }
+
+    #[cold]
+    fn enter_detached(&mut self, cell: Cell) {
+        self.around_detached.push((self.current, cell.get(row::LAST)));
+    }
+
+    #[inline(always)]
+    pub fn leave(&mut self, ticks: u64) {
+        let (_, node) = self.current();
+        node.book(node.cell.get(row::LAST) & !row::OPEN, ticks);
+        let (parent, cell, is_detached) = (node.parent, node.cell, node.is_detached());
+        self.current = parent;
+        if is_detached {
+            self.leave_detached(cell);
+        }
+    }
+
+    #[cold]
+    fn leave_detached(&mut self, cell: Cell) {
+        let Some((around, last)) = self.around_detached.pop() else { return };
+        self.current = around;
+        if last & row::OPEN != 0 {
+            cell.set(row::LAST, last);
+        }
     }
 
     #[inline(always)]
@@ -70,7 +123,8 @@ impl Rows {
     #[inline(always)]
     pub fn find(&mut self, place: Place) -> Option<RowId> {
         let key = Self::key(place, self.current);
-        let (guess, mut number) = self.nodes[self.previous as usize].next;
+        // SAFETY: see the field.
+        let (guess, mut number) = unsafe { self.nodes.get_unchecked(self.previous as usize) }.next;
         if guess != key {
             number = self.look_up(key)?;
         }
@@ -88,7 +142,9 @@ impl Rows {
 
     /// Lets `find` give this row for this place.
     pub fn remember(&mut self, place: Place, row: RowId) {
-        if self.index.len() < 2 * TREE_LIMIT {
+        assert!((row.0 as usize) < self.nodes.len());
+        // What a detached row's flags are depends on more than its parent.
+        if self.index.len() < 2 * TREE_LIMIT && self.around_detached.is_empty() {
             self.index.insert(Self::key(place, self.current), row.0);
         }
     }
@@ -155,7 +211,7 @@ impl Node {
     }
 
     #[inline(always)]
-    pub fn is_detached(&self) -> bool {
+    fn is_detached(&self) -> bool {
         self.flags & row::DETACHED != 0
     }
 

@@ -90,10 +90,7 @@ impl ThreadWriter {
     }
 
     pub fn remember_row(&mut self, place: Place, row: RowId) {
-        // What a detached row's flags are depends on more than its parent.
-        if self.rows.around_detached.is_empty() {
-            self.rows.remember(place, row);
-        }
+        self.rows.remember(place, row);
     }
 
     #[inline]
@@ -104,13 +101,7 @@ impl ThreadWriter {
 
     #[inline(always)]
     pub fn enter_row(&mut self, row: RowId, ticks: u64) {
-        let node = &self.rows.nodes[row.0 as usize];
-        let (site, cell) = (node.site, node.cell);
-        if node.is_detached() {
-            self.rows.around_detached.push((self.rows.current, cell.get(row::LAST)));
-        }
-        cell.set(row::LAST, ticks | row::OPEN);
-        self.rows.current = row.0;
+        let site = self.rows.enter(row, ticks);
         if let Some(encoder) = self.trace() {
             encoder.enter(site, ticks);
         }
@@ -118,16 +109,7 @@ impl ThreadWriter {
 
     #[inline(always)]
     pub fn leave(&mut self, ticks: u64) {
-        let node = &self.rows.nodes[self.rows.current as usize];
-        node.book(node.cell.get(row::LAST) & !row::OPEN, ticks);
-        self.rows.current = node.parent;
-        if node.is_detached() {
-            let Some((around, last)) = self.rows.around_detached.pop() else { return };
-            self.rows.current = around;
-            if last & row::OPEN != 0 {
-                node.cell.set(row::LAST, last);
-            }
-        }
+        self.rows.leave(ticks);
         if let Some(encoder) = self.trace() {
             encoder.leave(ticks);
         }
@@ -135,7 +117,7 @@ impl ThreadWriter {
 
     /// Says that the range just entered goes on from an earlier piece, so that it is counted once.
     pub fn continued(&mut self) {
-        let cell = self.rows.nodes[self.rows.current as usize].cell;
+        let cell = self.rows.current().1.cell;
         cell.set(row::CALLS, cell.get(row::CALLS).saturating_sub(1));
     }
 
@@ -162,7 +144,7 @@ impl ThreadWriter {
     #[inline(always)]
     fn book(&mut self, record: &Record) -> Option<()> {
         let (size, is_file) = (record.sent | record.received, record.kind == RecordKind::File);
-        let cell = match self.rows.nodes[self.rows.current as usize].sizes {
+        let cell = match self.rows.current().1.sizes {
             // This holds just where the two have the same highest bit, or none.
             (last, Some(cell)) if size ^ last <= size & last && !is_file => cell,
             _ => self.size_cell(size, is_file)?,
@@ -186,14 +168,14 @@ impl ThreadWriter {
     #[cold]
     #[inline(never)]
     fn size_cell(&mut self, size: u64, is_file: bool) -> Option<Cell> {
-        let current = Some(self.rows.current as usize).filter(|&current| current != 0)?;
+        let current = Some(self.rows.current().0.0).filter(|&current| current != 0)?;
         let bits = u64::from(u64::BITS - size.leading_zeros());
-        let key = (current as u64) << 8 | bits | if is_file { sizes::FILE } else { 0 };
+        let key = u64::from(current) << 8 | bits | if is_file { sizes::FILE } else { 0 };
         let cell = self.sizes.get(&key).copied().or_else(|| {
             let cell = self.cell(sizes::KIND, key)?;
             Some(*self.sizes.entry(key).or_insert(cell))
         });
-        self.rows.nodes[current].sizes = (size, cell.filter(|_| !is_file));
+        self.rows.current().1.sizes = (size, cell.filter(|_| !is_file));
         cell
     }
 
@@ -216,7 +198,7 @@ impl ThreadWriter {
             self.waits.set(index + 1, (record.peer as u64) << 32 | u64::from(record.tag as u32));
         }
         unit.set(waits::COUNT, records.len() as u64);
-        unit.publish(waits::SINCE, self.rows.nodes[self.rows.current as usize].cell.get(row::LAST) & !row::OPEN);
+        unit.publish(waits::SINCE, self.rows.current().1.cell.get(row::LAST) & !row::OPEN);
     }
 
     /// How many folds are running. They are numbered from 0 as they begin, and end together.
@@ -226,12 +208,11 @@ impl ThreadWriter {
     }
 
     pub fn begin_fold(&mut self, row: RowId, start: u64) {
-        let number = row.0 as usize;
-        let cell = self.rows.nodes[number].polls.or_else(|| self.cell(polls::KIND, number as u64));
-        self.rows.nodes[number].polls = cell;
-        let cell = cell.unwrap_or(self.rows.nodes[0].cell);
+        let cell = self.rows.node(row).polls.or_else(|| self.cell(polls::KIND, row.0.into()));
+        self.rows.node(row).polls = cell;
+        let cell = cell.unwrap_or(self.rows.root().cell);
         cell.set(polls::SINCE, start);
-        self.polling.push(Polling { cell, site: self.rows.nodes[number].site, calls: 0, ticks: 0 });
+        self.polling.push(Polling { cell, site: self.rows.node(row).site, calls: 0, ticks: 0 });
     }
 
     /// Counts one more poll of a running fold.
@@ -239,8 +220,9 @@ impl ThreadWriter {
     pub fn polled(&mut self, fold: usize, ticks: u64) {
         if let Some(polling) = self.polling.get_mut(fold) {
             polling.calls += 1;
-            polling.cell.add(polls::CALLS, 1);
-            polling.cell.set(polls::LAST, ticks);
+            let cell = polling.cell;
+            cell.add(polls::CALLS, 1);
+            cell.set(polls::LAST, ticks);
         }
     }
 
@@ -284,7 +266,7 @@ impl ThreadWriter {
 
     fn book_unnested(&mut self, site: SiteId, flags: u8, start: u64, end: u64) {
         let row = self.rows.of_site(&self.process, self.number, site, flags);
-        self.rows.nodes[row.0 as usize].book(start, end);
+        self.rows.node(row).book(start, end);
     }
 
     pub fn counter(&mut self, name: NameId, ticks: u64, value: Value) {
