@@ -45,7 +45,7 @@ def record(mpi: Mpi, program: Path) -> None:
 
 def main() -> None:
     mpi = choose_mpi()
-    nsys = "nsys2024" if TOOLS["nsys2024"].on_path() else "nsys"
+    nsys = next((name for name in ["nsys2024", "nsys2025"] if TOOLS[name].on_path()), "nsys")
     if not install([mpi.package]):
         sys.exit("Cannot go on without the tools named above.")
     shutil.rmtree(FOLDER, ignore_errors=True)

@@ -2,7 +2,6 @@
 
 import pytest
 from harness import MPIS, build, profile, run
-from harness.mpis import NO_YIELD
 
 CALLS = 20011
 
@@ -58,19 +57,3 @@ def test_a_hang_in_a_polling_loop_can_be_seen():
     report = ended(MPIS["mpich4"], "poll", options=["--duration=6"])
     assert report.counts()["MPI_Barrier"] == CALLS
     assert any("MPI_Iprobe" in event.name for event in report.ranges + report.marks)
-
-
-def test_nsys_2024_gets_every_range(one_mpi):
-    """It takes no batches."""
-    assert ended(one_mpi, "return", nsys="nsys2024").counts() == {
-        "MPI_Init_thread": 1,
-        "MPI_Barrier": CALLS,
-        "MPI_Finalize": 1,
-    }
-
-
-def test_nsys_2024_gets_the_count_of_a_fold():
-    mpi = MPIS["mpich4"]
-    report = profile(build("polling.c", mpi=mpi), mpi=mpi, nsys="nsys2024", env=NO_YIELD)
-    assert sum(payload["value"] for payload in report.payloads("MPI_Iprobe")) == 100_000
-    assert report.nested() == []

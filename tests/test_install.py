@@ -39,7 +39,7 @@ def test_it_says_first_what_it_will_install_and_reports_a_failure(install, tmp_p
 
 
 def test_the_mpi_and_nsys_on_the_path_serve(install, tmp_path):
-    command(tmp_path / "nsys", "echo NVIDIA Nsight Systems version 2025.3.1")
+    command(tmp_path / "nsys", "echo NVIDIA Nsight Systems version 2025.6.3")
     command(tmp_path / "mpicc", "")
     command(tmp_path / "mpirun", "echo 'mpirun (Open MPI) 5.0.3'")
     job = install("nsys", "openmpi5")

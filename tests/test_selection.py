@@ -3,8 +3,7 @@
 from collections import defaultdict
 
 import pytest
-from harness import build, one_rank_each, profile, run, tool
-from harness.tools import version_of
+from harness import build, one_rank_each, profile, run
 
 GROUPS = {
     "init": {"Init", "Finalize"},
@@ -89,8 +88,6 @@ def test_a_wait_knows_a_request_whose_start_was_excluded_or_paused(report):
 
 
 def test_each_group_has_its_own_colour_and_category(report):
-    if "version 2025" in version_of(str(tool("nsys"))):
-        pytest.skip("batched ranges have colours from nsys 2026.1 on")
     looks = defaultdict(set)
     for group, members in GROUPS.items():
         for member in members:

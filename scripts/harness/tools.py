@@ -16,6 +16,7 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parents[2]
 FOLDER = (ROOT / (os.environ.get("TOOLS") or ".tools")).resolve()
 NSYS_IN_CONDA = "*/host/target-linux-x64/nsys"
+NEWEST_NSYS = r"version 20(25\.[6-9]|2[6-9]|3)"
 
 
 class MissingToolError(Exception):
@@ -191,7 +192,10 @@ TOOLS: dict[str, Tool] = {
     "old-glibc": Conda("gcc_impl_linux-64=12 sysroot_linux-64=2.17", "bin/*-linux-gnu-gcc"),
     "hatchling": PyPI("hatchling==1.33.0", "bin/pip"),
     "python": PyPI(" ".join(PYTHON_PACKAGES), "bin/python"),
-    "nsys": Conda("nsight-compute=2026.1.0.9", NSYS_IN_CONDA, "nsys", r"version 20(2[5-9]|3)"),
+    "nsys": Conda("nsight-compute=2026.1.0.9", NSYS_IN_CONDA, "nsys", NEWEST_NSYS),
+    "nsys2025": Conda(
+        "--no-deps nsight-compute=2025.3.1.4", NSYS_IN_CONDA, "nsys", r"version 2025\.[1-5]\."
+    ),
     "nsys2024": Conda("nsight-compute=2024.3.2.3", NSYS_IN_CONDA, "nsys", "version 202[34]"),
     "openmpi4": Debian("openmpi-bin libopenmpi-dev", "mpicc.openmpi", "mpicc", r"Open MPI\) 4\."),
     "openmpi5": Conda("openmpi=5.0.11", "bin/mpicc", "mpicc", r"Open MPI\) 5\."),

@@ -1,4 +1,5 @@
-// Programs with a known fault: `planted WAY [MILLISECONDS]`. Each rank prints its own measure of its work and its time.
+// Programs with a known fault: `planted WAY [MILLISECONDS [MESSAGES]]`.
+// Each rank prints its own measure of its work and its time.
 #include <mpi.h>
 #include <mpinvtx.h>
 #include <stdio.h>
@@ -35,8 +36,8 @@ __attribute__((noinline)) static void converge(void) {
     if (residual < 1) abort();
 }
 
-static void chatter(void) {
-    for (int value = 0, i = 0; i < 30000; i++)
+static void chatter(int messages) {
+    for (int value = 0, i = 0; i < messages; i++)
         MPI_Sendrecv_replace(&value, 1, MPI_INT, rank, 0, rank, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
 }
 
@@ -54,7 +55,7 @@ int main(int count, char **words) {
         if (!strcmp(way, "even")) solve(step, 0);
         if (!strcmp(way, "uneven")) solve(rank == 1 ? 3 * step : step, 0);
         if (!strcmp(way, "burn")) solve(step, 1);
-        if (!strcmp(way, "chatter")) chatter();
+        if (!strcmp(way, "chatter")) chatter(count > 3 ? atoi(words[3]) : 30000);
         if (!strcmp(way, "poll")) poll_in_vain();
         converge();
         mpinvtx_pop();

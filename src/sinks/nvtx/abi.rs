@@ -41,6 +41,9 @@ pub const PAYLOAD_INT32: i32 = 5;
 pub const MESSAGE_ASCII: i32 = 1;
 pub const MESSAGE_REGISTERED: i32 = 3;
 
+pub const TYPE_UINT8: u64 = 12;
+pub const TYPE_UINT16: u64 = 14;
+pub const TYPE_UINT32: u64 = 16;
 pub const TYPE_INT64: u64 = 17;
 pub const TYPE_FLOAT64: u64 = 44;
 pub const TYPE_CATEGORY: u64 = 68;
@@ -51,10 +54,11 @@ pub const ENTRY_MESSAGE: u64 = 1 << 10;
 pub const ENTRY_BEGIN_TIME: u64 = 2 << 10 | 1 << 12;
 pub const ENTRY_END_TIME: u64 = 2 << 10 | 2 << 12;
 
-/// Type, flags, entries, their number, and the size.
-pub const SCHEMA_FIELDS: u64 = 4 | 8 | 16 | 32 | 64;
+/// Type, flags, entries, their number, the size and the alignment.
+pub const SCHEMA_FIELDS: u64 = 4 | 8 | 16 | 32 | 64 | 128;
 pub const SCHEMA_STATIC: u64 = 1;
 pub const SCHEMA_PUSH_POP: u64 = 2 << 3;
+pub const SCHEMA_START_END: u64 = 3 << 3;
 
 pub const SEMANTIC_TIME: (u16, u16) = (2, 1);
 pub const TIMESTAMP_TSC: u64 = 10;
@@ -151,7 +155,8 @@ pub struct SchemaAttributes {
     pub entries: *const SchemaEntry,
     pub entry_count: usize,
     pub size: usize,
-    pub unused: [usize; 3],
+    pub alignment: usize,
+    pub unused: [usize; 2],
 }
 
 #[repr(C)]

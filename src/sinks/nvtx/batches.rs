@@ -1,54 +1,60 @@
 //! Finished ranges that wait to be submitted, one buffer for each schema.
 
-use super::payload::{Fields, Payload};
-use super::schema::HEADER_WORDS;
+use std::mem::MaybeUninit;
+
+use super::payload::Payload;
+use super::schema::{HEADER_WORDS, Layout};
 use super::tool::{Registered, Tool};
 use crate::event::{Ticks, roughly};
 
-const BUFFER_WORDS: usize = 4096;
-const LARGEST_RANGE: usize = HEADER_WORDS + Fields::COUNT;
+const BUFFER_BYTES: usize = 32 << 10;
+
+/// The most that a range takes.
+#[repr(C, packed)]
+struct Largest {
+    header: [u64; HEADER_WORDS],
+    payload: [MaybeUninit<u8>; Payload::LARGEST],
+}
 
 pub struct Batches {
-    /// For each set of fields, the index of its buffer plus one.
-    index: [u16; Fields::COMBINATIONS],
-    buffers: Vec<(Fields, Vec<u64>)>,
+    /// For each layout, the index of its buffer plus one.
+    index: [u16; Layout::KINDS],
+    buffers: Vec<(Layout, Vec<u8>)>,
     /// The end of the oldest range, or `MAX`.
     since: Ticks,
 }
 
 impl Batches {
     pub fn new() -> Self {
-        Self { index: [0; Fields::COMBINATIONS], buffers: Vec::new(), since: Ticks::MAX }
+        Self { index: [0; Layout::KINDS], buffers: Vec::new(), since: Ticks::MAX }
     }
 
     /// Tells whether that has filled a buffer.
     #[inline(always)]
     pub fn add(&mut self, name: Registered, [begin, end]: [Ticks; 2], payload: &Payload) -> bool {
-        let position = usize::from(self.index[payload.fields.index()]).wrapping_sub(1);
-        let words = match self.buffers.get_mut(position) {
-            Some((_, words)) => words,
-            None => self.add_buffer(payload.fields),
+        let layout = Layout::of(payload, true);
+        let bytes = match self.buffers.get_mut(usize::from(self.index[layout.index()]).wrapping_sub(1)) {
+            Some((_, bytes)) => bytes,
+            None => self.add_buffer(layout),
         };
-        words.reserve(LARGEST_RANGE);
-        let (start, mut length) = (words.as_mut_ptr(), words.len());
-        let mut put = |word| {
-            // SAFETY: there is room for the largest range.
-            unsafe { start.add(length).write(word) };
-            length += 1;
-        };
-        [begin, end, name.string as u64, name.style].into_iter().for_each(&mut put);
-        payload.values().for_each(put);
-        // SAFETY: that many words are written.
-        unsafe { words.set_len(length) };
+        bytes.reserve(size_of::<Largest>());
+        let mut length = bytes.len();
+        // SAFETY: there is room for the largest range, and the new length takes in only what is written.
+        unsafe {
+            let range = bytes.as_mut_ptr().add(length).cast::<Largest>();
+            (*range).header = [begin, end, name.string as u64, name.style];
+            length += 8 * HEADER_WORDS + payload.write(&mut (*range).payload);
+            bytes.set_len(length);
+        }
         self.since = self.since.min(end);
-        length > BUFFER_WORDS - LARGEST_RANGE
+        length > BUFFER_BYTES - size_of::<Largest>()
     }
 
     #[cold]
-    fn add_buffer(&mut self, fields: Fields) -> &mut Vec<u64> {
+    fn add_buffer(&mut self, layout: Layout) -> &mut Vec<u8> {
         let position = self.buffers.len();
-        self.buffers.push((fields, Vec::with_capacity(BUFFER_WORDS)));
-        self.index[fields.index()] = position as u16 + 1;
+        self.buffers.push((layout, Vec::with_capacity(BUFFER_BYTES)));
+        self.index[layout.index()] = position as u16 + 1;
         &mut self.buffers[position].1
     }
 
@@ -64,9 +70,9 @@ impl Batches {
     /// Puts the ranges on the calling thread's row.
     pub fn submit(&mut self, tool: &Tool) {
         self.since = Ticks::MAX;
-        for (fields, words) in self.buffers.iter_mut().filter(|(_, words)| !words.is_empty()) {
-            tool.submit(*fields, words);
-            words.clear();
+        for (layout, bytes) in self.buffers.iter_mut().filter(|(_, bytes)| !bytes.is_empty()) {
+            tool.submit(*layout, bytes);
+            bytes.clear();
         }
     }
 }

@@ -8,7 +8,6 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use super::abi;
 use super::injection::callback;
-use super::payload::Fields;
 use super::schema::{HEADER_WORDS, Layout};
 use super::tool::{Tool, call};
 use crate::process::Identity;
@@ -42,12 +41,13 @@ impl Tool {
         STATED.call_once(|| self.state(0, "paused=1".into()));
     }
 
-    /// The name of each word of a payload. nsys exports schemas without their process, though their ids differ.
-    pub(super) fn state_schema(&self, id: u64, layout: Layout, fields: Fields) {
-        let header = if layout == Layout::WholeRange { ",".repeat(HEADER_WORDS) } else { String::new() };
-        let names = Vec::from_iter(fields.names().map(|name| name.to_string_lossy())).join(",");
-        let number = FIRST_SCHEMA + layout as usize * Fields::COMBINATIONS + fields.index();
-        self.state(number, format!("schema {id}={header}{names}"));
+    /// Each entry as `name:bytes`, and the header's words with no text. nsys exports schemas without their process,
+    /// though their ids differ.
+    pub(super) fn state_schema(&self, id: u64, layout: Layout) {
+        let header = ",".repeat(if layout.has_header { HEADER_WORDS } else { 0 });
+        let entries =
+            layout.fields.entries(layout.widths).map(|(name, bytes)| format!("{}:{bytes}", name.to_string_lossy()));
+        self.state(FIRST_SCHEMA + layout.index(), format!("schema {id}={header}{}", Vec::from_iter(entries).join(",")));
     }
 
     fn state(&self, number: usize, fact: String) {

@@ -4,7 +4,7 @@ use std::ffi::{CStr, CString, c_void};
 use std::os::unix::ffi::OsStringExt;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-use super::abi;
+use super::{abi, release};
 
 /// The tool may change its entries at any time, so they are read at each call.
 pub type Slots<const N: usize> = [AtomicUsize; N];
@@ -24,6 +24,8 @@ pub fn callback((module, index): abi::Callback) -> &'static AtomicUsize {
 pub struct Injection {
     initialise: InitialiseFn,
     extend: Option<ExtendFn>,
+    /// None for a tool that is not nsys.
+    pub release: Option<(u32, u32)>,
 }
 
 impl Injection {
@@ -40,7 +42,8 @@ impl Injection {
             libc::dlerror();
             let initialise = std::mem::transmute::<*mut c_void, Option<InitialiseFn>>(initialise)
                 .ok_or_else(|| format!("{} is not an NVTX tool", path.to_string_lossy()))?;
-            Ok(Self { initialise, extend: std::mem::transmute::<*mut c_void, Option<ExtendFn>>(extend) })
+            let extend = std::mem::transmute::<*mut c_void, Option<ExtendFn>>(extend);
+            Ok(Self { initialise, extend, release: release::of_library_with(initialise as usize) })
         }
     }
 

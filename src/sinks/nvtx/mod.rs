@@ -8,6 +8,7 @@ pub mod capture;
 pub mod facts;
 mod injection;
 mod payload;
+mod release;
 mod row;
 mod schema;
 mod stand_in;

@@ -1,6 +1,7 @@
 //! A range's payload, summed up from its records. It has only the fields that apply.
 
 use std::ffi::CStr;
+use std::mem::MaybeUninit;
 
 use crate::event::{Operation, Record};
 
@@ -18,7 +19,34 @@ pub enum Field {
 
 const NAMES: [&CStr; Fields::COUNT] = [c"bytes", c"completed", c"peer", c"root", c"tag", c"comm", c"calls", c"number"];
 
-/// A set of fields. Each set has a schema of its own.
+/// The bytes that each field takes where its value is small.
+const NARROW: [u8; Fields::COUNT] = [4, 4, 2, 2, 2, 1, 4, 4];
+
+/// How wide the fields are. nsys takes about a nanosecond to store a byte, which is most of the cost of a range.
+#[derive(Clone, Copy, Default, PartialEq)]
+pub enum Widths {
+    #[default]
+    Narrow,
+    /// Only the world and self have short ids.
+    WideComm,
+    Wide,
+}
+
+impl Widths {
+    pub const COUNT: usize = 3;
+
+    #[inline(always)]
+    fn bytes(self, member: usize) -> usize {
+        const TABLE: [[u8; Fields::COUNT]; Widths::COUNT] = {
+            let mut table = [NARROW, NARROW, [8; Fields::COUNT]];
+            table[Widths::WideComm as usize][Field::Comm as usize] = 8;
+            table
+        };
+        TABLE[self as usize][member % Fields::COUNT].into()
+    }
+}
+
+/// A set of fields. Each set has a schema of its own for each of the widths.
 #[derive(Clone, Copy, Default, PartialEq)]
 pub struct Fields(u8);
 
@@ -36,10 +64,6 @@ impl Fields {
         self.0 == 0
     }
 
-    pub fn len(self) -> usize {
-        self.0.count_ones() as usize
-    }
-
     #[inline(always)]
     fn members(self) -> impl Iterator<Item = usize> {
         let mut rest = self.0;
@@ -50,8 +74,9 @@ impl Fields {
         })
     }
 
-    pub fn names(self) -> impl Iterator<Item = &'static CStr> {
-        self.members().map(|member| NAMES[member])
+    /// The name of each, and its bytes.
+    pub fn entries(self, widths: Widths) -> impl Iterator<Item = (&'static CStr, usize)> {
+        self.members().map(move |member| (NAMES[member], widths.bytes(member)))
     }
 }
 
@@ -62,6 +87,8 @@ const fn bit(field: Field) -> u8 {
 #[derive(Default)]
 pub struct Payload {
     pub fields: Fields,
+    /// Wide enough for every value since the last `clear`.
+    pub widths: Widths,
     values: [u64; Fields::COUNT],
     sent: u64,
     received: u64,
@@ -70,9 +97,11 @@ pub struct Payload {
 }
 
 impl Payload {
+    pub const LARGEST: usize = 8 * Fields::COUNT;
+
     #[inline(always)]
     pub fn clear(&mut self) {
-        (self.fields, self.weight, self.sent, self.received) = (Fields(0), 0, 0, 0);
+        (self.fields, self.widths, self.weight, self.sent, self.received) = (Fields(0), Widths::Narrow, 0, 0, 0);
         self.values[Field::Completed as usize] = 0;
     }
 
@@ -80,11 +109,26 @@ impl Payload {
     pub fn set(&mut self, field: Field, value: u64) {
         self.fields.0 |= bit(field);
         self.values[field as usize] = value;
+        if value >> (8 * NARROW[field as usize]) != 0 {
+            self.widen(field);
+        }
     }
 
     #[inline(always)]
-    pub fn values(&self) -> impl Iterator<Item = u64> {
-        self.fields.members().map(|member| self.values[member % Fields::COUNT])
+    fn widen(&mut self, field: Field) {
+        self.widths =
+            if matches!(field, Field::Comm) && self.widths != Widths::Wide { Widths::WideComm } else { Widths::Wide };
+    }
+
+    /// Writes the values one behind the other, and gives their bytes.
+    #[inline(always)]
+    pub fn write(&self, room: &mut [MaybeUninit<u8>; Self::LARGEST]) -> usize {
+        self.fields.members().fold(0, |length, member| {
+            let value = self.values[member % Fields::COUNT].to_le_bytes();
+            // SAFETY: each field before this one has taken at most 8 bytes. The next overwrites the upper ones.
+            unsafe { room.as_mut_ptr().add(length).cast::<[u8; 8]>().write(value) };
+            length + self.widths.bytes(member)
+        })
     }
 
     /// `completes` says that the call is a wait or a test.
@@ -121,8 +165,9 @@ impl Payload {
             self.weight = weight;
             self.fields.0 &= !Fields::ADDRESS;
             for (field, known, value) in address {
-                self.fields.0 |= bit(field) * u8::from(known);
-                self.values[field as usize] = value;
+                if known {
+                    self.set(field, value);
+                }
             }
         } else if weight == self.weight {
             let agree = |(field, known, value): (Field, bool, u64)| {
@@ -142,8 +187,33 @@ mod tests {
         for &(operation, peer, sent, received) in records {
             payload.add(&Record { peer, tag: 7, sent, received, ..Record::new(operation, 0) }, completes);
         }
-        let fields = payload.fields.names().zip(payload.values());
-        fields.map(|(name, value)| format!("{}={value} ", name.to_str().unwrap())).collect()
+        written(&payload)
+    }
+
+    fn written(payload: &Payload) -> String {
+        let mut room = [MaybeUninit::new(0); Payload::LARGEST];
+        let length = payload.write(&mut room);
+        // SAFETY: all were initialised.
+        let mut rest = &room.map(|byte| unsafe { byte.assume_init() })[..length];
+        let field = |(name, bytes): (&CStr, usize)| {
+            let value = rest.split_off(..bytes).unwrap().iter().rfold(0, |value, &byte| value << 8 | u64::from(byte));
+            format!("{}={value} ", name.to_str().unwrap())
+        };
+        payload.fields.entries(payload.widths).map(field).collect()
+    }
+
+    #[test]
+    fn a_value_of_any_size_survives_in_any_field() {
+        use Field::*;
+        for wide in [Bytes, Completed, Peer, Root, Tag, Comm, Calls, Number] {
+            for value in (0..64).flat_map(|bit| [1 << bit, (1 << bit) - 1]) {
+                let mut payload = Payload::default();
+                [Bytes, Peer, Comm, Number].into_iter().for_each(|field| payload.set(field, 7));
+                payload.set(wide, value);
+                let wanted = |member: usize| format!("{}={} ", NAMES[member].to_str().unwrap(), payload.values[member]);
+                assert_eq!(written(&payload), payload.fields.members().map(wanted).collect::<String>());
+            }
+        }
     }
 
     #[test]

@@ -3,14 +3,31 @@
 use std::ffi::CStr;
 
 use super::abi;
-use super::payload::Fields;
+use super::payload::{Fields, Payload, Widths};
 
-#[derive(Clone, Copy, PartialEq)]
-pub enum Layout {
-    /// For a direct pop.
-    PayloadOnly,
-    /// For a batch: `HEADER_WORDS`, then the payload.
-    WholeRange,
+/// What a schema describes.
+#[derive(Clone, Copy)]
+pub struct Layout {
+    /// In a batch the header comes before the payload. A direct pop has only the payload.
+    pub has_header: bool,
+    pub fields: Fields,
+    pub widths: Widths,
+}
+
+impl Layout {
+    /// Of those that have a header, and of those that have none.
+    pub const KINDS: usize = Widths::COUNT * Fields::COMBINATIONS;
+
+    #[inline(always)]
+    pub fn of(payload: &Payload, has_header: bool) -> Self {
+        Self { has_header, fields: payload.fields, widths: payload.widths }
+    }
+
+    /// Below twice `KINDS`, and with a header below `KINDS`.
+    #[inline(always)]
+    pub fn index(self) -> usize {
+        usize::from(!self.has_header) * Self::KINDS + self.widths as usize * Fields::COMBINATIONS + self.fields.index()
+    }
 }
 
 /// Begin, end, name, and colour with category.
@@ -25,7 +42,7 @@ static TSC: abi::TimeSemantics = abi::TimeSemantics {
 };
 
 /// Made once for each combination in use, and kept, as the tool may look at it later.
-pub fn of(layout: Layout, fields: Fields) -> &'static abi::SchemaAttributes {
+pub fn of(layout: Layout, range_style: u64) -> &'static abi::SchemaAttributes {
     let entry = |flags, kind, name: &'static CStr| abi::SchemaEntry {
         flags,
         kind,
@@ -37,28 +54,31 @@ pub fn of(layout: Layout, fields: Fields) -> &'static abi::SchemaAttributes {
         reserved: 0,
     };
     let time = |flags, name| abi::SchemaEntry { semantics: &TSC, ..entry(flags, abi::TYPE_INT64, name) };
-    let (mut entries, flags, header_words) = match layout {
-        Layout::PayloadOnly => (Vec::new(), 0, 0),
-        Layout::WholeRange => {
-            let header = vec![
-                time(abi::ENTRY_BEGIN_TIME, c"begin"),
-                time(abi::ENTRY_END_TIME, c"end"),
-                entry(abi::ENTRY_MESSAGE, abi::TYPE_REGISTERED_STRING, c"name"),
-                entry(0, abi::TYPE_COLOUR, c"colour"),
-                entry(0, abi::TYPE_CATEGORY, c"category"),
-            ];
-            (header, abi::SCHEMA_PUSH_POP, HEADER_WORDS)
-        }
-    };
-    entries.extend(fields.names().map(|name| entry(0, abi::TYPE_INT64, name)));
+    let (mut entries, mut size) = (Vec::new(), 0);
+    if layout.has_header {
+        entries = vec![
+            time(abi::ENTRY_BEGIN_TIME, c"begin"),
+            time(abi::ENTRY_END_TIME, c"end"),
+            entry(abi::ENTRY_MESSAGE, abi::TYPE_REGISTERED_STRING, c"name"),
+            entry(0, abi::TYPE_COLOUR, c"colour"),
+            entry(0, abi::TYPE_CATEGORY, c"category"),
+        ];
+        size = 8 * HEADER_WORDS;
+    }
+    for (name, bytes) in layout.fields.entries(layout.widths) {
+        let kinds = [abi::TYPE_UINT8, abi::TYPE_UINT16, abi::TYPE_UINT32, abi::TYPE_INT64];
+        entries.push(entry(0, kinds[bytes.ilog2() as usize], name));
+        size += bytes;
+    }
     Box::leak(Box::new(abi::SchemaAttributes {
         fields: abi::SCHEMA_FIELDS,
         name: 0,
         kind: abi::SCHEMA_STATIC,
-        flags,
+        flags: if layout.has_header { range_style } else { 0 },
         entry_count: entries.len(),
         entries: entries.leak().as_ptr(),
-        size: 8 * (header_words + fields.len()),
-        unused: [0; 3],
+        size,
+        alignment: 1,
+        unused: [0; 2],
     }))
 }

@@ -1,12 +1,13 @@
 //! The attached NVTX tool, and our domain in it.
 
 use std::ffi::{CStr, CString};
+use std::mem::MaybeUninit;
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use super::abi;
 use super::injection::{self, Injection, Slots, callback};
-use super::payload::{Fields, Payload};
+use super::payload::Payload;
 use super::schema::{self, Layout};
 use crate::event::{self, Group, Kind, Name};
 use crate::{process, say};
@@ -17,7 +18,9 @@ pub struct Tool {
     payloads: &'static Slots<{ abi::EXTENSION_SLOTS }>,
     /// nsys 2024.3 drops batches in silence, and loses its whole NVTX table over a schema for them.
     pub takes_batches: bool,
-    schemas: [[OnceLock<u64>; Fields::COMBINATIONS]; 2],
+    /// Before 2025.6, a batched push/pop range that begins before the one before it ends the whole report.
+    batch_style: u64,
+    schemas: [OnceLock<u64>; 2 * Layout::KINDS],
 }
 
 /// A name as the tool knows it.
@@ -88,9 +91,11 @@ impl Tool {
         let slack = event::roughly(1000);
         let takes_batches = (before.saturating_sub(slack).max(1)..after + slack).contains(&theirs)
             && payloads[abi::BATCH_SUBMIT].load(Ordering::Relaxed) != 0;
-        let schemas = [const { [const { OnceLock::new() }; Fields::COMBINATIONS] }; 2];
+        let takes_any_order = injection.release.is_some_and(|release| release >= (2025, 6));
+        let batch_style = if takes_any_order { abi::SCHEMA_PUSH_POP } else { abi::SCHEMA_START_END };
+        let schemas = [const { OnceLock::new() }; 2 * Layout::KINDS];
         let counters = injection.extension(abi::COUNTERS_EXTENSION);
-        Some(Box::new(Self { domain, counters, payloads, takes_batches, schemas }))
+        Some(Box::new(Self { domain, counters, payloads, takes_batches, batch_style, schemas }))
     }
 
     #[inline(always)]
@@ -122,28 +127,30 @@ impl Tool {
         if payload.fields.is_empty() || !self.takes_batches {
             call(callback(abi::DOMAIN_RANGE_POP), [self.domain, 0, 0]);
         } else {
-            let mut values = [0; Fields::COUNT];
-            values.iter_mut().zip(payload.values()).for_each(|(place, value)| *place = value);
-            let data = self.data(Layout::PayloadOnly, payload.fields, &values[..payload.fields.len()]);
+            let mut room = [MaybeUninit::uninit(); Payload::LARGEST];
+            let size = payload.write(&mut room);
+            let schema = self.schema(Layout::of(payload, false));
+            let data = abi::PayloadData { schema, size, data: room.as_ptr().cast() };
             call(&self.payloads[abi::RANGE_POP_PAYLOAD], [self.domain, address(&data), 1]);
         }
     }
 
     /// Puts finished ranges on the calling thread's row.
-    pub fn submit(&self, fields: Fields, words: &[u64]) {
-        let events = self.data(Layout::WholeRange, fields, words);
+    pub fn submit(&self, layout: Layout, ranges: &[u8]) {
+        let events = abi::PayloadData { schema: self.schema(layout), size: ranges.len(), data: ranges.as_ptr().cast() };
         let batch = abi::Batch { events, scope: abi::SCOPE_THIS_THREAD, flags: abi::BATCH_UNSORTED, unused: [0; 3] };
         call(&self.payloads[abi::BATCH_SUBMIT], [self.domain, address(&batch), 0]);
     }
 
-    fn data(&self, layout: Layout, fields: Fields, words: &[u64]) -> abi::PayloadData {
-        let register = || {
-            let id = call(&self.payloads[abi::SCHEMA_REGISTER], [self.domain, address(schema::of(layout, fields)), 0]);
-            self.state_schema(id as u64, layout, fields);
+    fn schema(&self, layout: Layout) -> u64 {
+        *self.schemas[layout.index()].get_or_init(|| {
+            let id = call(
+                &self.payloads[abi::SCHEMA_REGISTER],
+                [self.domain, address(schema::of(layout, self.batch_style)), 0],
+            ) as u64;
+            self.state_schema(id, layout);
             id
-        };
-        let schema = *self.schemas[layout as usize][fields.index()].get_or_init(|| register() as u64);
-        abi::PayloadData { schema, size: size_of_val(words), data: words.as_ptr().cast() }
+        })
     }
 
     pub fn mark_text(&self, text: &CStr) {

@@ -8,7 +8,7 @@ use std::sync::LazyLock;
 use mpinvtx_format::{Group, NO_PEER, Record, RecordKind};
 use serde::Deserialize;
 
-use super::database::Encoded;
+use super::database::{Encoded, Schema};
 
 /// The analysis matches nothing on `MPI_COMM_SELF`.
 const UNMATCHED_COMM: u64 = 1;
@@ -54,15 +54,18 @@ pub struct Payload {
 
 impl Payload {
     /// A blob starts with four words: its domain, its schema, and the size and place of its data.
-    pub fn decode(encoded: Encoded, schemas: &BTreeMap<u64, Vec<String>>) -> Option<Self> {
+    pub fn decode(encoded: Encoded, schemas: &BTreeMap<u64, Schema>) -> Option<Self> {
         let blob = match encoded {
             Encoded::Json(text) => return serde_json::from_str(text).ok(),
             Encoded::Blob(blob) => blob,
         };
         let [_, schema, _, place] = blob.as_chunks().0.first_chunk()?.map(u64::from_le_bytes);
-        let (names, words) = (schemas.get(&schema)?, blob.get(place as usize..)?.as_chunks().0);
-        let words = words.get(..names.len())?;
-        let field = |name| names.iter().position(|it| it == name).map(|index| i64::from_le_bytes(words[index]));
+        let schema = schemas.get(&schema)?;
+        let data = blob.get(place as usize..)?.get(..schema.last().map_or(0, |(_, place)| place.end))?;
+        let field = |name| {
+            let (_, place) = schema.iter().find(|entry| entry.0 == name)?;
+            Some(data[place.clone()].iter().rfold(0, |value, &byte| value << 8 | i64::from(byte)))
+        };
         let [bytes, peer, root, comm, calls] = ["bytes", "peer", "root", "comm", "calls"].map(field);
         Some(Self { bytes, peer, root, comm, calls: calls.map(i64::unsigned_abs) })
     }

@@ -45,8 +45,8 @@ pub struct Member {
     pub main_thread: i64,
     /// What our library has stated. Empty where it was not loaded, so that the calls come from nsys's own tracer.
     pub facts: BTreeMap<String, String>,
-    /// The name of each word of a payload, by the id of its schema.
-    pub schemas: BTreeMap<u64, Vec<String>>,
+    /// By id.
+    pub schemas: BTreeMap<u64, Schema>,
     pub our_domain: Option<i64>,
     pub thread_names: BTreeMap<i64, String>,
     /// The thread for which another one has submitted ranges.
@@ -89,6 +89,20 @@ pub struct Event<'a> {
     pub domain: Option<i64>,
     pub payload: Option<Encoded<'a>>,
     pub number: Option<i64>,
+}
+
+/// The name and the bytes of each entry of a payload.
+pub type Schema = Vec<(String, std::ops::Range<usize>)>;
+
+/// From `name:bytes,...`. An entry that states no size has 8 bytes.
+fn schema(entries: &str) -> Option<Schema> {
+    let mut end = 0;
+    let entry = |entry: &str| {
+        let ((name, bytes), start) = (entry.split_once(':').unwrap_or((entry, "8")), end);
+        end += usize::from(bytes.parse::<u8>().ok()?);
+        Some((name.into(), start..end))
+    };
+    entries.split_terminator(',').map(entry).collect()
 }
 
 impl Database {
@@ -142,12 +156,8 @@ impl Database {
         members.retain(|_, member| member.facts.contains_key("rank"));
         for member in members.values_mut() {
             member.rank = member.facts["rank"].parse()?;
-            let schema = |(key, names): (&String, &String)| {
-                Some((
-                    key.strip_prefix("schema ")?.parse().ok()?,
-                    names.split_terminator(',').map(Into::into).collect(),
-                ))
-            };
+            let schema =
+                |(key, entries): (&String, &String)| key.strip_prefix("schema ")?.parse().ok().zip(schema(entries));
             member.schemas = member.facts.iter().filter_map(schema).collect();
             member.size = member.facts.get("size").map(|size| size.parse()).transpose()?;
         }
@@ -207,8 +217,14 @@ impl Database {
         // nsys 2026.1 gives an open range no length, and forgets to count its time from the start of the report.
         let origin = self.monotonic_start;
         let is_open = format!("eventType = {PUSH_POP} AND end = start AND start >= {origin}");
-        let times = format!("iif({is_open}, start - {origin}, start), iif({is_open}, NULL, end)");
-        let nvtx = format!("globalTid, eventType, {times}, textId, text, domainId, {payload}, int64Value");
+        // Earlier ones end it with the report.
+        let lasts = format!("({is_open}) OR (eventType = {PUSH_POP} AND end = {})", self.duration);
+        let times = format!("iif({is_open}, start - {origin}, start), iif({lasts}, NULL, end)");
+        // For nsys before 2025.6 we submit nested ranges as start/end ranges. Unlike true ones, they have no id.
+        let ours =
+            format!("domainId IN (SELECT domainId FROM NVTX_EVENTS WHERE eventType = {DOMAIN} AND text = 'mpinvtx')");
+        let kind = format!("iif(eventType = {START_END} AND rangeId IS NULL AND {ours}, {PUSH_POP}, eventType)");
+        let nvtx = format!("globalTid, {kind}, {times}, textId, text, domainId, {payload}, int64Value");
         let tracer = |rest| format!("globalTid, {TRACER}, start, end, textId, NULL, {rest}, NULL");
         let kernel = format!("globalPid, {KERNEL}, start, end, 0, NULL, NULL, NULL, NULL");
         let mut parts = vec![
