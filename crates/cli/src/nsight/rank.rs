@@ -240,7 +240,7 @@ impl<'a> Rank<'a> {
             (
                 is_ours && !self.has_payloads && !self.bare.is_empty(),
                 NoteKind::MissingSource,
-                "bytes and peers need nsys 2025.2 or later, and an export with --include-blobs true",
+                "bytes and peers need nsys 2025 or later, and an export with --include-blobs true",
             ),
             (
                 !is_ours,
