@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import json
+import os
 import re
 import subprocess
 import tarfile
@@ -9,7 +11,7 @@ from collections.abc import Callable
 from pathlib import Path
 from xml.etree import ElementTree
 
-from harness import tool
+from harness import LIBRARY, run, tool
 
 Evidence = Callable[[Path, str], bool]
 """Takes the job's folder, and the MPI function that its loop calls."""
@@ -23,6 +25,19 @@ def wrote(files: str) -> Evidence:
     return lambda folder, call: any(
         file.is_file() and file.stat().st_size for file in folder.glob(files)
     )
+
+
+def in_our_report(files: str) -> Evidence:
+    def found(folder: Path, call: str) -> bool:
+        inputs = sorted(folder.glob(files))
+        if not inputs or not call:
+            return bool(inputs)
+        command = [LIBRARY.with_name("mpinvtx"), "report", *inputs, "--format", "json"]
+        path = f"{tool('nsys').parent}:{os.environ['PATH']}"
+        report = json.loads(run(*command, preload=[], env={"PATH": path}).stdout)
+        return any(row["name"] == call and row["calls"] for row in report["functions"])
+
+    return found
 
 
 def in_text(files: str, pattern: str) -> Evidence:

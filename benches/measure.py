@@ -45,7 +45,7 @@ class Cell:
     """Or why there is none."""
 
 
-def measure_once(row: Row, mode: Mode, settings: Settings) -> Cost | str:
+def measure_once(row: Row, mode: Mode, settings: Settings, is_first: bool) -> Cost | str:
     if row.program in mode.blind_to or (row.threads > 1 and not mode.thread_safe):
         return "n/a"
     case, mpi, folder = CASES[row.case], settings.mpi, new_folder()
@@ -64,7 +64,7 @@ def measure_once(row: Row, mode: Mode, settings: Settings) -> Cost | str:
             # A peer that hangs must not hold up the rest for long.
             timeout=60 + calls / 10_000,
         )
-        if mode.evidence and not mode.evidence(folder, case.call):
+        if is_first and mode.evidence and not mode.evidence(folder, case.call):
             return "not recorded"
         written = bytes_in(folder)
     except RuntimeError as error:
@@ -82,9 +82,9 @@ def measure(row: Row, modes: Mapping[str, Mode], settings: Settings) -> dict[str
     """The median for each mode. Modes take turns, so that drift touches them alike."""
     samples: dict[str, list[Cost]] = {name: [] for name in modes}
     gaps: dict[str, str] = {}
-    for _ in range(settings.repeats):
+    for repeat in range(settings.repeats):
         for name in [name for name in modes if name not in gaps]:
-            cost = measure_once(row, modes[name], settings)
+            cost = measure_once(row, modes[name], settings, is_first=repeat == 0)
             if isinstance(cost, str):
                 gaps[name] = cost
             else:

@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from evidence import Evidence, in_otf2, wrote
+from evidence import Evidence, in_otf2, in_our_report, wrote
 from harness import LIBRARY, ROOT, Mpi, build, tool
 from harness.mpis import FORTRAN_BINDINGS
 from harness.nsys import profiler
@@ -78,7 +78,7 @@ def roctx(mpi: Mpi) -> list[str]:
 
 
 def recorder(title: str, env: Mapping[str, str], peers: Sequence[str]) -> Mode:
-    return Mode(f"mpinvtx {title}", env=env, peers=peers, evidence=wrote("mpinvtx*/**/*"))
+    return Mode(f"mpinvtx {title}", env=env, peers=peers, evidence=in_our_report("mpinvtx*"))
 
 
 def marking(mode: Mode, markers: str = "mpinvtx", peers: Sequence[str] = ()) -> Mode:
@@ -106,7 +106,7 @@ MODES = {
         "mpinvtx, nsys `--trace=nvtx`",
         wrapper=nsys("nvtx"),
         peers=["nsys-mpi"],
-        evidence=NSYS_REPORT,
+        evidence=in_our_report("*.nsys-rep"),
     ),
     "itt": Mode("mpinvtx, ITT", wrapper=itt, evidence=COLLECTED),
     "roctx": Mode("mpinvtx, ROCTX", wrapper=roctx, evidence=COLLECTED),

@@ -150,6 +150,11 @@ def test_ranges_of_other_domains_may_cross_each_other(ring, tmp_path):
     assert after["groups"] == before["groups"]
 
 
+def test_a_range_that_one_report_lacks_is_not_compared(ring, uneven):
+    job = mpinvtx("diff", *uneven.databases, ring.databases[0], "--format", "json")
+    assert function(json.loads(job.stdout), "solve")["change_seconds"] is None
+
+
 def test_an_nsys_without_payloads_gives_no_bytes(one_mpi):
     taken = profile(ledger(one_mpi), mpi=one_mpi, ranks=2, nsys="nsys2024")
     result = imported(*reports_of(taken), nsys="nsys2024")

@@ -23,7 +23,7 @@ def test_truncated_messages_keep_their_codes_and_their_place_in_the_order(every_
     assert job.stdout == run(program, mpi=every_mpi, ranks=2, preload=[]).stdout
     result = recorded(job)
     assert result["trace"]["unmatched_messages"] == 0
-    assert sum(row["bytes_received"] for row in result["functions"]) == 18 * 8
+    assert sum(row["bytes_received"] for row in result["functions"]) == 20 * 8
 
 
 def test_callbacks_that_call_mpi_throw_or_jump(every_mpi):

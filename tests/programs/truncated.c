@@ -2,7 +2,7 @@
 #include <mpi.h>
 #include <stdio.h>
 
-enum { RECV, SENDRECV, MRECV, WAIT, WAITANY, WAITSOME, WAITALL, WAITALL_IGNORED, PERSISTENT_IGNORED, WAYS };
+enum { RECV, SENDRECV, MRECV, WAIT, WAITANY, WAITSOME, WAITALL, WAITALL_IGNORED, PERSISTENT, PERSISTENT_IGNORED, WAYS };
 
 static void go_on(MPI_Comm *comm, int *code, ...) {}
 
@@ -12,7 +12,7 @@ static int receive(int way, MPI_Comm comm) {
   MPI_Status statuses[2];
   MPI_Message message;
   MPI_Request requests[2];
-  if (way == PERSISTENT_IGNORED) {
+  if (way >= PERSISTENT) {
     MPI_Recv_init(&in, 1, MPI_INT, 1, 0, comm, &requests[0]);
     MPI_Start(&requests[0]);
   } else if (way >= WAIT) {
@@ -32,7 +32,7 @@ static int receive(int way, MPI_Comm comm) {
   }
   /* The one that fits comes first, as MPICH leaves those after a failed one pending. */
   MPI_Request both[2] = {requests[1], requests[0]};
-  return MPI_Waitall(2, both, way == WAITALL ? statuses : MPI_STATUSES_IGNORE);
+  return MPI_Waitall(2, both, way == WAITALL || way == PERSISTENT ? statuses : MPI_STATUSES_IGNORE);
 }
 
 int main(void) {

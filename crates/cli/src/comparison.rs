@@ -178,8 +178,11 @@ fn has_all_waiting(report: &Report) -> bool {
 }
 
 /// Whether a name that a run lacks was never called in it. A run does not list what it was asked to record.
-fn would_have_recorded(report: &Report, (_, group, category): Key) -> bool {
+fn would_have_recorded(report: &Report, both: [&Report; 2], (_, group, category): Key) -> bool {
     match (group, category) {
+        // nsys's own tracer knows only some calls, and its reports do not tell markers from other ranges.
+        (Group::Mpi, _) if report.job.from_nsight && report.job.mpi_library.is_none() => false,
+        _ if group != Group::Mpi && both.iter().any(|it| it.job.from_nsight) => false,
         (_, None | Some(Category::Init | Category::Local | Category::Function)) => false,
         _ => has_all_waiting(report) && (matches!(group, Group::Mpi | Group::User) || has_group(report, group)),
     }
@@ -220,7 +223,7 @@ fn paired<'a>(reports: [&Report; 2], sides: [Vec<(Key<'a>, Measure)>; 2]) -> Ind
     }
     for (&key, pair) in &mut pairs {
         for (measure, report) in pair.iter_mut().zip(reports).filter(|(measure, _)| measure.is_none()) {
-            *measure = would_have_recorded(report, key).then_some(Measure::NOTHING);
+            *measure = would_have_recorded(report, reports, key).then_some(Measure::NOTHING);
         }
     }
     pairs

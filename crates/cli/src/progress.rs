@@ -2,7 +2,7 @@
 
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 
-/// It counts ranges, and vanishes when it is dropped.
+/// It vanishes when it is dropped.
 pub struct Progress(ProgressBar);
 
 impl Progress {

@@ -1,11 +1,11 @@
 //! Waits and tests: which of their requests they have completed.
 
 use super::plain;
-use super::request::{cancellation, discard, finish, note_done};
+use super::request::{discard, failure, finish, note_done};
 use super::room::with_room;
 use crate::event::rarely;
 use crate::loader::detour::Args;
-use crate::mpi::abi::{Handle, SUCCESS, Status, StatusField};
+use crate::mpi::abi::{Abi, Family, Handle, SUCCESS, Status, StatusField};
 use crate::mpi::call::{Binding, Call};
 use crate::mpi::error_handlers;
 
@@ -108,6 +108,8 @@ unsafe fn complete_in<const WHICH: u8, const HOW: u8>(
             #[inline(always)]
             |call| {
                 let arrays = Arrays { count, requests, before: room.cast(), statuses };
+                let is_hidden = WHICH == EVERY && HOW != LOOK && code == SUCCESS && hides_truncation(abi, arrays);
+                let code = if is_hidden { abi.error_in_status } else { code };
                 if code != SUCCESS {
                     return after_error::<WHICH, HOW>(&mut call.copy(), arrays, code);
                 }
@@ -121,6 +123,14 @@ unsafe fn complete_in<const WHICH: u8, const HOW: u8>(
         );
         result
     }
+}
+
+/// Open MPI 4 gives success for a persistent receive that was truncated. It always sets the statuses' codes.
+#[inline(always)]
+unsafe fn hides_truncation(abi: &Abi, Arrays { count, statuses, .. }: Arrays) -> bool {
+    // SAFETY: the call has completed all its requests.
+    let code = |nth| unsafe { abi.status_field(Status(statuses.add(nth * abi.status_bytes)), StatusField::Error) };
+    abi.family == Family::OpenMpi && (0..count).any(|nth| abi.is_truncation(code(nth)))
 }
 
 #[inline(always)]
@@ -178,7 +188,7 @@ unsafe fn after_error<const WHICH: u8, const HOW: u8>(call: &mut Call, arrays: A
         for index in 0..arrays.count {
             let [before, after] = [arrays.before, arrays.requests].map(|handles| abi.handle_at(handles, index));
             if before != after {
-                discard(call, before, |_, pending| Some(cancellation(pending)));
+                discard(call, before, |_, pending| Some(failure(pending, abi.is_truncation(code))));
             }
         }
     }

@@ -44,10 +44,16 @@ unsafe fn outgoing(call: &Call, comm: &Communicator) -> Option<Record> {
     Some(Record { sent: unsafe { call.bytes(1) }, ..record })
 }
 
+/// The receive with its source at this position, and for a wildcard its communicator.
+#[inline(always)]
+fn posting<'a>(call: &Call, comm: &'a Communicator, source: usize) -> Option<(Record, Option<&'a Communicator>)> {
+    let posted = addressed(call, Operation::Post, comm, source)?;
+    Some((posted, (call.args.int(source) == call.library.abi.any_source).then_some(comm)))
+}
+
 #[inline(always)]
 unsafe fn incoming(call: &mut Call, comm: &Communicator, source: usize) -> Option<()> {
-    let posted = addressed(call, Operation::Post, comm, source)?;
-    let wildcard = (call.args.int(source) == call.library.abi.any_source).then_some(comm);
+    let (posted, wildcard) = posting(call, comm, source)?;
     // SAFETY: the last argument is the status or the request, as the mode says.
     unsafe {
         match call.function.mode {
@@ -100,8 +106,7 @@ unsafe fn send_and_receive(call: &mut Call, source: usize, receive_count: usize)
             call.emit(&sent)
         }
         if call.function.mode == Mode::Request && call.library.abi.family != Family::OpenMpi {
-            let posted = addressed(call, Operation::Post, comm, source)?;
-            let wildcard = (call.args.int(source) == call.library.abi.any_source).then_some(comm);
+            let (posted, wildcard) = posting(call, comm, source)?;
             call.post(Record { received: call.bytes(receive_count), ..posted }, Outcome::Declared, wildcard);
             note_declared_size();
             return Some(());

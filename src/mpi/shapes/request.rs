@@ -53,10 +53,16 @@ fn follow_replacement(call: &Call, old: Handle, new: Handle) {
 
 #[inline(always)]
 fn restart(call: &mut Call, request: Handle) {
-    call.library.requests.by_request.visit(call.is_threaded(), request, Ticks::MAX, |pending| {
-        call.start(&mut pending.record, pending.outcome);
-        true
-    });
+    call.library.requests.by_request.visit(
+        call.is_threaded(),
+        request,
+        Ticks::MAX,
+        #[inline(always)]
+        |pending| {
+            call.start(&mut pending.record, pending.outcome);
+            true
+        },
+    );
 }
 
 /// Noted beforehand, as another thread's wait may return first.
@@ -116,8 +122,14 @@ pub(super) fn discard(call: &mut Call, request: Handle, end: impl FnOnce(&Call, 
 }
 
 #[inline(always)]
-pub(super) fn cancellation(pending: &Pending) -> Record {
+fn cancellation(pending: &Pending) -> Record {
     Record { operation: Operation::Cancelled, received: 0, ..pending.record }
+}
+
+/// With one truncated receive, Open MPI frees the others of that call. Each has taken a message.
+pub(super) fn failure(pending: &Pending, is_truncation: bool) -> Record {
+    let took_message = is_truncation && pending.outcome == Outcome::Message;
+    Record { operation: if took_message { Operation::Receive } else { Operation::Cancelled }, ..cancellation(pending) }
 }
 
 /// Books the end of a request that has completed with this status.
@@ -149,6 +161,7 @@ unsafe fn ending(call: &Call, pending: &Pending, status: Status) -> Record {
             _ if pending.cancel_requested && library.was_cancelled(status) => cancellation(pending),
             Outcome::Booked => Record { operation: Operation::Done, ..*posted },
             Outcome::Message => arrival(call, posted, pending.communicator.as_deref(), status),
+            Outcome::Declared if call.is_truncated => Record { operation: Operation::Receive, received: 0, ..*posted },
             Outcome::Declared => Record { operation: Operation::Receive, ..*posted },
             Outcome::Read => {
                 let received = library.status_size(status).min(posted.received);

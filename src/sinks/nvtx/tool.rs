@@ -16,7 +16,7 @@ pub struct Tool {
     pub(super) domain: usize,
     pub(super) counters: &'static Slots<{ abi::EXTENSION_SLOTS }>,
     payloads: &'static Slots<{ abi::EXTENSION_SLOTS }>,
-    /// nsys 2024.3 drops batches in silence, and loses its whole NVTX table over a schema for them.
+    /// nsys 2024 drops batches in silence, and loses its whole NVTX table over a schema for them.
     pub takes_batches: bool,
     /// Before 2025.6, a batched push/pop range that begins before the one before it ends the whole report.
     batch_style: u64,

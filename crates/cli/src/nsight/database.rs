@@ -214,7 +214,7 @@ impl Database {
         let has_blobs = self.connection.prepare("SELECT binaryData FROM NVTX_EVENTS").is_ok();
         let blob = if has_blobs { "CAST(binaryData AS BLOB)" } else { "NULL" };
         let payload = format!("coalesce(jsonText, (SELECT value FROM StringIds WHERE id = jsonTextId), {blob})");
-        // nsys 2026.1 gives an open range no length, and forgets to count its time from the start of the report.
+        // nsys 2025.6 gives an open range no length, and forgets to count its time from the start of the report.
         let origin = self.monotonic_start;
         let is_open = format!("eventType = {PUSH_POP} AND end = start AND start >= {origin}");
         // Earlier ones end it with the report.

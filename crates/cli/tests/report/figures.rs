@@ -1,4 +1,4 @@
-use mpinvtx_format::{Fold, Group, Kind, Name, NoteKind, Record, Table};
+use mpinvtx_format::{Fold, Group, Kind, Moment, Name, NoteKind, Record, Table};
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 use serde_json::json;
@@ -156,5 +156,22 @@ proptest! {
         assert_near(&report["groups"][0], &[("seconds", sum), ("max_seconds", most)]);
         assert_near(&report["groups"][1], &[("seconds", ranks - sum)]);
         assert_near(&report["call_sites"][0], &[("seconds", ranks - sum), ("calls", ranks)]);
+    }
+}
+
+#[test]
+fn a_job_killed_inside_finalize_is_unfinished_in_every_part() {
+    let run = Run::with_job(1, |_, job| {
+        job.identity.traced = true;
+        let mut rank = job.rank(0).unwrap();
+        step(&mut rank, 500, 1000);
+        rank.process.snapshot(&rank.snapshot(Moment::Finalize, 1000 * MS));
+        rank.thread.enter(rank.site(Name::mpi("MPI_Finalize", Group::Init), 0x2001), 1000 * MS);
+        rank.kill(2000 * MS);
+    });
+    for part in [&[][..], &["--from", "100ms", "--to", "900ms"], &["--region", "solve"]] {
+        let report: serde_json::Value =
+            serde_json::from_str(&run.report(&[part, &["--format", "json"]].concat())).unwrap();
+        assert_eq!([&report["finalized"], &report["complete"]], [false, false], "{part:?}");
     }
 }

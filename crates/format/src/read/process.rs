@@ -43,6 +43,8 @@ pub struct Process {
     /// Kept, as it takes a walk over all threads, and is wanted for each.
     pub(super) last_ticks: OnceLock<u64>,
     pub(super) ranges: OnceLock<u64>,
+    /// Set once the rows that tell are gone.
+    pub(super) finalized: Option<bool>,
 }
 
 impl Process {
@@ -106,6 +108,7 @@ impl Process {
     /// The trace, the window and the number of ranges stay.
     pub fn forget_profile(&mut self) {
         _ = (self.last_ticks(), self.ranges());
+        self.finalized = Some(self.is_finalized());
         for thread in &mut self.threads {
             (thread.rows, thread.sizes, thread.peers, thread.numbers) = Default::default();
         }
@@ -121,8 +124,10 @@ impl Process {
     /// Whether it returned from finalize, or reached its exit in a program with no MPI.
     pub fn is_finalized(&self) -> bool {
         let mut open = self.threads.iter().flat_map(Thread::open_rows);
-        self.snapshot(if self.world.is_some() { Moment::Finalize } else { Moment::Exit }).is_some()
-            && !open.any(|row| self.site_name(row.site).group == Group::Init)
+        self.finalized.unwrap_or_else(|| {
+            self.snapshot(if self.world.is_some() { Moment::Finalize } else { Moment::Exit }).is_some()
+                && !open.any(|row| self.site_name(row.site).group == Group::Init)
+        })
     }
 
     pub fn is_complete(&self) -> bool {
