@@ -32,9 +32,10 @@ def in_our_report(files: str) -> Evidence:
         inputs = sorted(folder.glob(files))
         if not inputs or not call:
             return bool(inputs)
-        command = [LIBRARY.with_name("mpinvtx"), "report", *inputs, "--format", "json"]
-        path = f"{tool('nsys').parent}:{os.environ['PATH']}"
-        report = json.loads(run(*command, preload=[], env={"PATH": path}).stdout)
+        command = LIBRARY.with_name("mpinvtx")
+        env = {"PATH": f"{tool('nsys').parent}:{os.environ['PATH']}"}
+        job = run(command, "report", *inputs, "--format", "json", preload=[], env=env)
+        report = json.loads(job.stdout)
         return any(row["name"] == call and row["calls"] for row in report["functions"])
 
     return found
