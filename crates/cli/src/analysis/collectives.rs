@@ -2,6 +2,7 @@
 
 use rayon::slice::ParallelSliceMut;
 
+use super::margins::Margins;
 use crate::replay::{Lane, Operations, Partner, Role, Time, WaitKind};
 
 #[derive(Clone, Copy, PartialEq)]
@@ -31,7 +32,7 @@ pub struct Collectives {
 }
 
 impl Collectives {
-    pub fn match_slice(&mut self, lanes: &mut [Operations], slack: Time) {
+    pub fn match_slice(&mut self, lanes: &mut [Operations], margins: Margins) {
         self.members.clear();
         for (operations, lane) in lanes.iter().zip(0 as Lane..) {
             let earlier = operations.earlier.iter().map(|(&number, operation)| (number, operation));
@@ -42,10 +43,12 @@ impl Collectives {
             earlier.chain(present).for_each(|(number, it)| {
                 if let Role::Collective(part) = it.role {
                     let (collective, entry) = ((it.comm, it.tag), Partner { time: it.time, lane });
-                    let (awaits, deadline) = match part.kind {
-                        WaitKind::LateReceiver => (Awaits::Anybody, it.end - 1),
-                        _ => (if part.takes { Awaits::Givers } else { Awaits::Nobody }, it.end + slack),
+                    let awaits = match part.kind {
+                        WaitKind::LateReceiver => Awaits::Anybody,
+                        _ if part.takes => Awaits::Givers,
+                        _ => Awaits::Nobody,
                     };
+                    let deadline = margins.deadline(part.kind, it.time..it.end);
                     self.members.push(Member { collective, entry, number, deadline, gives: part.gives, awaits });
                 }
             });

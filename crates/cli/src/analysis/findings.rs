@@ -9,6 +9,7 @@ use super::blame::Inquiry;
 use super::collectives::Collectives;
 use super::history::History;
 use super::ledger::{Ledger, Place, Rules};
+use super::margins::Margins;
 use super::path::Paths;
 use crate::replay::{Catalog, Clocks, Lane, Matcher, Message, NEVER, Reader, Replay, Span, Time, clipped, length};
 
@@ -54,7 +55,8 @@ impl Findings {
         let is_small = job.processes.iter().map(Process::ranges).fold(0, u64::saturating_add) < MOST_CASES as u64;
         let grain = (length(span.clone()) / MOST_CASES).saturating_mul(lanes as Time);
         let blame_step = if is_small { 0 } else { grain };
-        let rules = Rules { is_mpi: &catalog.is_mpi, grid: Grid::new(span.clone()), slack: clocks.slack, blame_step };
+        let rules =
+            Rules { is_mpi: &catalog.is_mpi, grid: Grid::new(span.clone()), margins: Margins::of(clocks), blame_step };
         let ledger = |(own, lane): (&Span, Lane)| {
             let history = History::new((HISTORY / lanes).clamp(256, 1 << 16), clocks.end());
             Ledger::new(lane, clipped(own.clone(), &span), history, &rules)
@@ -70,7 +72,7 @@ impl Findings {
                 reversed += u64::from(message.is_timed() && message.received < message.sent);
                 on_message(message);
             });
-            collectives.match_slice(&mut matcher.operations, rules.slack);
+            collectives.match_slice(&mut matcher.operations, rules.margins);
             let books = ledgers.par_iter_mut().zip(batches).zip(&mut matcher.operations);
             books.for_each(|((ledger, batch), operations)| ledger.book(batch, operations, &slice, &rules));
             let mut inquiry = Inquiry::new(&ledgers, rules.is_mpi, grain);

@@ -4,6 +4,7 @@ use rustc_hash::FxHashMap;
 
 use super::balance::{Grid, INTERVALS, Load};
 use super::history::History;
+use super::margins::Margins;
 use crate::replay::{
     ActivityId, Batch, Call, Lane, NEVER, Operations, Partner, Role, Span, Time, WaitKind, clipped, length,
 };
@@ -16,7 +17,7 @@ pub struct Rules<'a> {
     /// By activity.
     pub is_mpi: &'a [bool],
     pub grid: Grid,
-    pub slack: Time,
+    pub margins: Margins,
     /// The causes of shorter waits are looked for only once in so much waiting.
     pub blame_step: Time,
 }
@@ -115,7 +116,7 @@ impl Ledger {
             let own = awaited.split_off(..call.awaited as usize).unwrap_or_default();
             self.book_call(call, own, operations, slice, rules);
         }
-        operations.end_slice(slice.end - rules.slack, batch);
+        operations.end_slice(slice.end - rules.margins.widest(), batch);
     }
 
     fn book_time(&mut self, batch: &Batch, slice: &Span, rules: &Rules) {
@@ -141,7 +142,7 @@ impl Ledger {
 
     #[inline(always)]
     fn book_call(&mut self, call: &Call, awaited: &[u64], operations: &mut Operations, slice: &Span, rules: &Rules) {
-        let is_over = call.end + rules.slack < slice.end;
+        let is_over = call.end + rules.margins.widest() < slice.end;
         let none = Latest { partner: Partner { time: -NEVER, lane: 0 }, kind: WaitKind::LateSender, met: 0 };
         let (mut data, mut receiver) = (none, none);
         let met_everyone = self.met_everyone;
@@ -149,14 +150,13 @@ impl Ledger {
             let Some(operation) = operations.get_mut(number) else { continue };
             operation.end = call.end;
             let partner = operation.partner();
-            let (latest, kind, deadline, meeting) = match operation.role {
-                Role::Send => (&mut receiver, WaitKind::LateReceiver, call.end - 1, operation.peer as usize),
-                Role::Collective(part) if part.kind == WaitKind::LateReceiver => {
-                    (&mut receiver, part.kind, call.end - 1, !operation.comm as usize)
-                }
-                Role::Collective(part) => (&mut data, part.kind, call.end + rules.slack, !operation.comm as usize),
-                _ => (&mut data, WaitKind::LateSender, call.end + rules.slack, operation.peer as usize),
+            let (kind, meeting) = match operation.role {
+                Role::Send => (WaitKind::LateReceiver, operation.peer as usize),
+                Role::Collective(part) => (part.kind, !operation.comm as usize),
+                _ => (WaitKind::LateSender, operation.peer as usize),
             };
+            let latest = if kind == WaitKind::LateReceiver { &mut receiver } else { &mut data };
+            let deadline = rules.margins.deadline(kind, call.start..call.end);
             let meeting = &mut self.meetings[meeting % MEETINGS];
             // A rank that waits for itself is waiting for another of its threads.
             if partner.time > latest.partner.time && partner.time <= deadline && partner.lane != self.lane {

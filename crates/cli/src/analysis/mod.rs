@@ -6,6 +6,7 @@ mod collectives;
 mod findings;
 mod history;
 mod ledger;
+mod margins;
 mod narrow;
 mod path;
 mod summary;

@@ -214,9 +214,9 @@ impl Database {
         let has_blobs = self.connection.prepare("SELECT binaryData FROM NVTX_EVENTS").is_ok();
         let blob = if has_blobs { "CAST(binaryData AS BLOB)" } else { "NULL" };
         let payload = format!("coalesce(jsonText, (SELECT value FROM StringIds WHERE id = jsonTextId), {blob})");
-        // nsys 2025.6 gives an open range no length, and forgets to count its time from the start of the report.
+        // nsys 2025.6 gives an open range no length or less, and forgets to count its time from the start of the report.
         let origin = self.monotonic_start;
-        let is_open = format!("eventType = {PUSH_POP} AND end = start AND start >= {origin}");
+        let is_open = format!("eventType = {PUSH_POP} AND end <= start AND start >= {origin}");
         // Earlier ones end it with the report.
         let lasts = format!("({is_open}) OR (eventType = {PUSH_POP} AND end = {})", self.duration);
         let times = format!("iif({is_open}, start - {origin}, start), iif({lasts}, NULL, end)");

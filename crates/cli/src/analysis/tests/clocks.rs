@@ -78,3 +78,27 @@ fn clocks_whose_drift_changes_are_followed() {
     assert!(trace.clock_uncertainty_seconds.unwrap() < 10e-6, "{:?}", trace.clock_uncertainty_seconds);
     assert!(trace.waiting_seconds < (4 * ROUNDS) as f64 * 2e-6);
 }
+
+/// Messages that take 2 ms leave the clocks uncertain. Each send returns half a millisecond before its receive.
+#[test]
+fn a_long_send_that_ends_within_the_uncertainty_has_waited() {
+    for (start, waiting) in [(100, 200), (299, 0)] {
+        let folder = tempfile::tempdir().unwrap();
+        for number in 0..2 {
+            let mut job = Job::new(folder.path(), 2);
+            job.identity.clock = number.into();
+            let (mut rank, peer) = (job.rank(number).unwrap(), 1 - number as i32);
+            for time in [10, 500] {
+                call(&mut rank, "MPI_Sendrecv", time, time + 2, &[send(peer), receive(peer)]);
+                let site = rank.site(Name::mpi(["MPI_Send", "MPI_Recv"][number as usize], Group::P2p), 0);
+                match (time, number) {
+                    (10, 0) => rank.call(site, start * MS..300 * MS, &[send(1)]),
+                    (10, _) => rank.call(site, 300 * MS + MS / 2..303 * MS, &[receive(0)]),
+                    _ => {}
+                }
+            }
+            rank.finalize(600 * MS);
+        }
+        assert_eq!(milliseconds(analysed(&folder, &Scope::default()).trace.unwrap().waiting_seconds), waiting);
+    }
+}
