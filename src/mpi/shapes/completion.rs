@@ -174,9 +174,10 @@ unsafe fn each_completed<const WHICH: u8>(
 #[cold]
 unsafe fn after_error<const WHICH: u8, const HOW: u8>(call: &mut Call, arrays: Arrays, code: i32) {
     let (abi, has_many) = (&call.library.abi, matches!(WHICH, EVERY | SOME));
+    let has_results = if has_many { abi.is_in_status(code) } else { abi.is_truncation(code) };
     // SAFETY: with these codes the call has written its results; both arrays have `count` handles.
     unsafe {
-        if if has_many { abi.is_in_status(code) } else { abi.is_truncation(code) } {
+        if has_results {
             each_completed::<WHICH>(call, arrays, |call, request, status| {
                 let code = if has_many { abi.status_field(status, StatusField::Error) } else { code };
                 call.is_truncated = abi.is_truncation(code);

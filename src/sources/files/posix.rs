@@ -6,8 +6,7 @@ use mpinvtx_functions::Library;
 
 use super::{Call, Layer, descriptors, ranges, timed};
 use crate::loader::Object;
-use crate::loader::detour::Install;
-use crate::loader::detour::{self, Args};
+use crate::loader::detour::{self, Args, Install};
 
 struct Posix;
 

@@ -8,8 +8,7 @@ use mpinvtx_functions::Library;
 
 use super::{Call, Layer, count, descriptors, is_counting, keeping_errno, ranges, timed};
 use crate::event;
-use crate::loader::detour::Install;
-use crate::loader::detour::{self, Args};
+use crate::loader::detour::{self, Args, Install};
 use crate::loader::{Loaded, Object};
 use crate::sources::extras;
 

@@ -4,8 +4,7 @@ use std::ffi::c_int;
 use std::sync::LazyLock;
 
 use super::{BARRIER_NAME, CURRENT, Region, enter, leave, note_task};
-use crate::loader::detour::Install;
-use crate::loader::detour::{self, Args};
+use crate::loader::detour::{self, Args, Install};
 use crate::loader::{self};
 
 /// Those of `GOMP_parallel_loop_dynamic`. All start with the body, its data and the number of threads.

@@ -6,8 +6,7 @@ use std::ffi::{c_char, c_int};
 use super::{BARRIER_NAME, CURRENT, Region, enter, leave, note_task};
 use crate::event::Caller;
 use crate::loader::Object;
-use crate::loader::detour::Install;
-use crate::loader::detour::{self, Args, Around};
+use crate::loader::detour::{self, Args, Around, Install};
 use crate::process;
 use crate::sources::extras;
 

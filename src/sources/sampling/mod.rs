@@ -10,8 +10,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use self::perf::{CYCLES, Count, INSTRUCTIONS, Ring};
 use super::watch::{self, Round};
-use crate::loader::detour::Install;
-use crate::loader::detour::{self, Args};
+use crate::loader::detour::{self, Args, Install};
 use crate::loader::{Loaded, Object};
 use crate::process;
 use crate::sinks::recorder::Recorder;
