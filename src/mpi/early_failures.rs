@@ -7,6 +7,7 @@
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use super::abi::{Abi, SUCCESS};
+use crate::event::rarely;
 
 /// The part of `ompi_request_t` from its status on.
 #[derive(Clone, Copy, PartialEq)]
@@ -53,29 +54,29 @@ impl EarlyFailures {
         let handle =
             |index| Some(unsafe { requests.cast::<usize>().add(index).read_unaligned() }).filter(|&it| it != 0);
         // SAFETY: as above; the offset has been checked.
-        let error = |request| unsafe { ((request + offset) as *const i32).add(ERROR).read_volatile() };
-        offset != 0
-            && (0..count).filter_map(handle).any(|request| error(request) != SUCCESS)
-            // SAFETY: the caller's promise.
-            && unsafe { copy_statuses((0..count).map(handle), offset, statuses.cast()) }
+        let done = |index| unsafe { status_if_done(handle(index)?, offset) };
+        let has_failed = offset != 0 && (0..count).filter_map(done).any(|status| status[ERROR] != SUCCESS);
+        if has_failed {
+            rarely();
+            for index in 0..count {
+                let status = done(index).unwrap_or([0, 0, ERROR_PENDING, 0, 0, 0]);
+                // SAFETY: the caller's promise.
+                unsafe { statuses.cast::<[i32; 6]>().add(index).write(status) };
+            }
+        }
+        has_failed
     }
 }
 
-/// Tells whether one of those that are done has failed. The others may hold the error of an earlier use.
-#[cold]
-unsafe fn copy_statuses(requests: impl Iterator<Item = Option<usize>>, offset: usize, to: *mut [i32; 6]) -> bool {
-    let mut has_failed = false;
-    for (index, request) in requests.enumerate() {
-        // SAFETY: as for `found`.
-        let progress = request.map(|request| unsafe { progress(request, offset) });
-        let done = progress.filter(|it| it.completion == COMPLETED && it.state == ACTIVE).map(|it| it.status);
-        has_failed |= done.is_some_and(|status| status[ERROR] != SUCCESS);
-        // SAFETY: as for `found`.
-        unsafe { to.add(index).write(done.unwrap_or([0, 0, ERROR_PENDING, 0, 0, 0])) };
-    }
-    has_failed
+/// Until then a status is unset, or that of an earlier use.
+#[inline(always)]
+unsafe fn status_if_done(request: usize, offset: usize) -> Option<[i32; 6]> {
+    // SAFETY: as for `progress`.
+    let Progress { status, completion, state } = unsafe { progress(request, offset) };
+    (completion == COMPLETED && state == ACTIVE).then_some(status)
 }
 
+#[inline(always)]
 unsafe fn progress(request: usize, offset: usize) -> Progress {
     // SAFETY: the callers pass a live request, which another thread may be completing.
     unsafe { ((request + offset) as *const Progress).read_volatile() }
