@@ -193,9 +193,7 @@ TOOLS: dict[str, Tool] = {
     "hatchling": PyPI("hatchling==1.33.0", "bin/pip"),
     "python": PyPI(" ".join(PYTHON_PACKAGES), "bin/python"),
     "nsys": Conda("nsight-compute=2026.1.0.9", NSYS_IN_CONDA, "nsys", NEWEST_NSYS),
-    "nsys2025": Conda(
-        "--no-deps nsight-compute=2025.3.1.4", NSYS_IN_CONDA, "nsys", r"version 2025\.[1-5]\."
-    ),
+    "nsys2025": Conda("nsight-compute=2025.3.1.4", NSYS_IN_CONDA, "nsys", r"version 2025\.[1-5]\."),
     "nsys2024": Conda("nsight-compute=2024.3.2.3", NSYS_IN_CONDA, "nsys", "version 202[34]"),
     "openmpi4": Debian("openmpi-bin libopenmpi-dev", "mpicc.openmpi", "mpicc", r"Open MPI\) 4\."),
     "openmpi5": Conda("openmpi=5.0.11", "bin/mpicc", "mpicc", r"Open MPI\) 5\."),
